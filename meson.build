@@ -1,0 +1,27 @@
+project('weft', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'optimization=2',
+                    'debug=true', 'libdir=lib'])
+
+cc = meson.get_compiler('c')
+
+# Built-in events are structs laid over arrays of cells, hence no strict aliasing.
+add_project_arguments('-D_GNU_SOURCE', '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-strict-aliasing', '-fvisibility=hidden', '-Wshadow', '-Wmissing-prototypes',
+  language: 'c')
+
+includes = include_directories('include', 'src')
+threads = dependency('threads')
+
+# One folder a layer, lowest first. Each declares a dependency named after itself.
+subdir('src/base')
+subdir('src/trace')
+subdir('src/stack')
+subdir('src/record')
+subdir('src/cli')
+
+weft = executable('weft', cli_sources, dependencies: cli_dependencies, install: true)
+
+subdir('tests/unit')

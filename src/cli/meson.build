@@ -1,0 +1,5 @@
+cli_sources = files(
+  'command.c',
+  'main.c',
+)
+cli_dependencies = [record]

@@ -1,0 +1,29 @@
+/* What the commands that read a trace share: the filters, opening, and reporting damage. */
+#pragma once
+
+#include "base/vec.h"
+#include "cli/command.h"
+#include "trace/reader.h"
+
+#define DEFAULT_TRACE "trace.weft"
+
+struct reading {
+	uint64_t from;
+	uint64_t to;
+	VEC(int32_t) pids;
+	VEC(int32_t) tids;
+	VEC(uint32_t) cpus;
+	VEC(const char *) events;
+};
+
+/* --from, --to, --pid, --tid, --cpu and --event; their settings are a struct reading. */
+extern const struct cli_option reading_options[];
+
+/* The filter that the options describe. It points into `reading`. */
+struct trace_filter reading_filter(const struct reading *reading);
+/* Opens the files, or DEFAULT_TRACE if there are none, and selects reading_filter(). */
+struct weft_error *reading_open(const struct reading *reading, char **paths,
+				struct weft_trace **out);
+/* Tells the user of the damage met while reading. True if there was any. */
+bool reading_report_damage(const struct weft_trace *trace);
+void reading_free(struct reading *reading);

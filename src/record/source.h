@@ -1,0 +1,104 @@
+/*
+ * A source of events, and what the recorder does for it.
+ *
+ * A source owns streams, each in time order: a CPU's ring, a thread's chunks. Every round the
+ * recorder polls the sources, picks a watermark that nothing older is expected to follow, and
+ * merges the streams up to it straight into the writer, with no copy between. So whatever a stream
+ * does in deliver() happens in the order of the trace, and sees the threads and mappings of that
+ * moment. Times are CLOCK_MONOTONIC. Everything here runs on one thread.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "record/options.h"
+#include "stack/snapshot.h"
+#include "trace/writer.h"
+
+#define NEVER UINT64_MAX
+
+struct recorder;
+struct launch;
+
+struct stream {
+	uint64_t next_time; /* of its oldest event, or NEVER if it has none */
+	/* Writes its events up to and including `limit`, at least one, and updates next_time. */
+	void (*deliver)(struct stream *stream, uint64_t limit);
+};
+
+/* A source embeds this in its own state. */
+struct source {
+	const struct source_ops *ops;
+};
+
+struct source_ops {
+	const char *name;
+	/* Sets *out to NULL if the options do not ask for the source. After an error the recording
+	 * goes on without it, and tells the user the message. */
+	struct weft_error *(*open)(struct recorder *recorder, struct source **out);
+	/* Optional: changes the environment of the command that is about to be started. */
+	struct weft_error *(*prepare)(struct source *source, struct launch *launch);
+	/* Optional: starts to follow a command that is held just before exec, or (`running`) a
+	 * process that was there before. */
+	struct weft_error *(*follow)(struct source *source, int32_t pid, bool running);
+	/* Calls recorder_offer() for each stream that has events. Returns the time up to which its
+	 * streams are known to be whole, if that is earlier than `now`; else `now`. */
+	uint64_t (*poll)(struct source *source, uint64_t now);
+	/* Optional: stops producing. The recorder then polls until all is delivered. */
+	void (*stop)(struct source *source);
+	/* Optional: writes its last words, such as who still holds what. */
+	void (*conclude)(struct source *source, uint64_t end);
+	void (*close)(struct source *source);
+};
+
+const struct record_options *recorder_options(const struct recorder *recorder);
+struct writer *recorder_writer(struct recorder *recorder);
+
+/* Takes a stream into this round's merge. It must stay in place until the source's next poll. */
+void recorder_offer(struct recorder *recorder, struct stream *stream);
+/* Starts a round at once whenever `fd` is readable. */
+struct weft_error *recorder_watch(struct recorder *recorder, int fd);
+/* Says that buffers are filling, so that the next round follows without a pause. */
+void recorder_hurry(struct recorder *recorder);
+
+/* What one source knows better than the next. Only the best that is open writes those events. */
+enum duty {
+	DUTY_TASKS,    /* task.fork, start, exec, name and exit */
+	DUTY_MAPPINGS, /* task.map */
+	DUTY_SWITCHES, /* sched.out and sched.in */
+};
+/* True if no source has asked before. Sources open best first, and ask as their last step. */
+bool recorder_claim(struct recorder *recorder, enum duty duty);
+
+/* The writer's id for the thread that has this tid now. An unknown one is defined. */
+uint32_t recorder_thread(struct recorder *recorder, int32_t pid, int32_t tid, uint64_t time);
+
+/* For the holder of DUTY_TASKS: these write the events, and keep threads and mappings current. */
+void recorder_forked(struct recorder *recorder, uint64_t time, int32_t parent_pid, int32_t parent,
+		     int32_t pid, int32_t tid);
+void recorder_execed(struct recorder *recorder, uint64_t time, int32_t pid, const char *path,
+		     const char *command);
+void recorder_renamed(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,
+		      const char *name);
+void recorder_exited(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,
+		     int status);
+/* For the holder of DUTY_MAPPINGS: reads the process's mappings from /proc, as they are now. */
+void recorder_scan_mappings(struct recorder *recorder, uint64_t time, int32_t pid);
+
+/* These give a stack id, or 0: from a copy; from a return address; from a function's address. */
+uint32_t recorder_stack(struct recorder *recorder, int32_t pid,
+			const struct stack_snapshot *snapshot);
+uint32_t recorder_call_site(struct recorder *recorder, int32_t pid, uint64_t return_address);
+uint32_t recorder_function(struct recorder *recorder, int32_t pid, uint64_t address);
+/* Writes sync.name if the address lies in a variable that has a symbol. Cheap to repeat. */
+void recorder_name_object(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,
+			  uint64_t address);
+
+/* Counts events that the source lost at some time after `since`. */
+void recorder_lost(struct recorder *recorder, const struct source *source, uint64_t count,
+		   uint64_t since);
+/* Tells the user, and the trace, what is missing and the remedy. Repeats are dropped. */
+void recorder_note(struct recorder *recorder, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* For prepare(): the command's environment. */
+const char *launch_getenv(const struct launch *launch, const char *name);
+struct weft_error *launch_setenv(struct launch *launch, const char *name, const char *value);

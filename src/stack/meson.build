@@ -1,0 +1,1 @@
+stack = declare_dependency(dependencies: base)

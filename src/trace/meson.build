@@ -1,0 +1,5 @@
+trace = declare_dependency(
+  dependencies: base,
+  link_with: static_library('trace',
+    'vocabulary.c',
+    dependencies: [base, threads, dependency('libzstd'), dependency('libxxhash')]))

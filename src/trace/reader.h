@@ -1,0 +1,54 @@
+/*
+ * Reads one trace file, or several as one log, in time order and in bounded memory. Damage is not
+ * an error: what is intact is given, and trace_damage() says what was skipped.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "trace/event.h"
+
+struct weft_trace;
+
+/* An empty list lets everything through. Events of no thread pass the pid, tid and CPU lists. */
+struct trace_filter {
+	uint64_t from;
+	uint64_t to; /* exclusive; 0 for the end */
+	const int32_t *pids;
+	size_t pid_count;
+	const int32_t *tids;
+	size_t tid_count;
+	const uint32_t *cpus;
+	size_t cpu_count;
+	const char *const *events; /* globs over facility.name */
+	size_t event_count;
+	/* Begin with the context events that say how things stood at `from`, oldest first, and give
+	 * a checkpoint's after a damaged stretch. Analyses want this; listings do not. */
+	bool with_context;
+};
+
+struct trace_totals {
+	uint64_t events;
+	uint64_t lost;
+	uint64_t duration;
+	uint64_t bytes;
+	bool complete; /* the writer finished, and no damage has been found */
+};
+
+struct weft_error *trace_open(const char *const *paths, size_t count, struct weft_trace **out);
+void trace_close(struct weft_trace *trace);
+DEFINE_SCOPED(trace, struct weft_trace, trace_close)
+
+/* Copies the filter, and goes back to the first event that passes it. */
+struct weft_error *trace_select(struct weft_trace *trace, const struct trace_filter *filter);
+/* Sets *event to NULL at the end. The event is valid until the next call; its type and thread, and
+ * all stacks, until the trace is closed. */
+struct weft_error *trace_next(struct weft_trace *trace, const struct weft_event **event);
+
+/* NULL for 0, and for a stack whose definition was lost. Equal ids mean equal stacks. */
+const struct weft_stack *trace_stack(struct weft_trace *trace, uint32_t id);
+
+struct trace_totals trace_totals(const struct weft_trace *trace);
+/* What writer_property() was told, or NULL. */
+const char *trace_property(const struct weft_trace *trace, const char *key);
+/* One message for each damaged place met so far, with its offset; NULL past the last. */
+const char *trace_damage(const struct weft_trace *trace, size_t index);

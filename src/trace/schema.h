@@ -1,0 +1,84 @@
+/*
+ * What an event looks like. A facility is a named set of event types; a type is a list of typed
+ * fields. The file describes every event this way, so tools need no code per event.
+ *
+ * In memory each top-level field is one 8-byte cell. Numbers, enums and stacks sit in the cell. A
+ * string or bytes cell points to the contents. An array, sequence or struct cell points to its
+ * members in packed form: in order, little-endian, unpadded, each number at its own width, and
+ * each string, bytes or sequence after a 16-bit length.
+ */
+#pragma once
+
+#include "base/util.h"
+
+/* On disk: append, never renumber. */
+enum weft_kind {
+	WEFT_KIND_U8 = 1,
+	WEFT_KIND_U16,
+	WEFT_KIND_U32,
+	WEFT_KIND_U64,
+	WEFT_KIND_I8,
+	WEFT_KIND_I16,
+	WEFT_KIND_I32,
+	WEFT_KIND_I64,
+	WEFT_KIND_F32, /* a double in its cell */
+	WEFT_KIND_F64,
+	WEFT_KIND_BOOL, /* packs as u8 */
+	WEFT_KIND_ENUM, /* packs as i64 */
+	WEFT_KIND_STRING,
+	WEFT_KIND_BYTES,
+	WEFT_KIND_ARRAY,
+	WEFT_KIND_SEQUENCE,
+	WEFT_KIND_STRUCT,
+	WEFT_KIND_STACK, /* the id of a stack, 0 for none; top-level fields only */
+};
+
+enum weft_display {
+	WEFT_DISPLAY_DEFAULT,
+	WEFT_DISPLAY_HEX,
+};
+
+struct weft_bytes {
+	const char *data; /* not terminated */
+	size_t size;
+};
+
+union weft_cell {
+	uint64_t u;
+	int64_t i;
+	double f;
+	const struct weft_bytes *bytes;
+};
+
+struct weft_label {
+	int64_t value;
+	const char *name;
+};
+
+struct weft_field {
+	const char *name;
+	const char *description; /* or NULL */
+	enum weft_kind kind;
+	enum weft_display display;
+	/* Labels of an enum, members of a struct, or the length of an array. */
+	uint32_t count;
+	const struct weft_label *labels;
+	/* The members of a struct, or the one element type of an array or sequence. */
+	const struct weft_field *members;
+};
+
+struct weft_type {
+	const char *facility;
+	const char *name;
+	const char *description; /* or NULL */
+	const char *format; /* how to show the event, as in "order {id} for {customer}"; or NULL */
+	uint32_t field_count;
+	const struct weft_field *fields;
+	/* Its `enum builtin_event`. 0 for a program's own event, whatever that is called. */
+	uint32_t builtin;
+	/* Set by the reader: the types of a trace are numbered densely from 0. */
+	uint32_t index;
+};
+
+/* NULL if the enum has no label for the value. */
+const char *field_label(const struct weft_field *field, int64_t value);

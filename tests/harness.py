@@ -1,0 +1,58 @@
+"""Builds the test programs and runs weft on them."""
+
+import functools
+import hashlib
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
+WEFT = BUILD / "weft"
+PROGRAMS = ROOT / "tests/programs"
+
+
+@functools.cache
+def program(source, *flags, compiler=None):
+    """Compiles tests/programs/SOURCE as a release build would: -O2, no frame pointers."""
+    path = PROGRAMS / source
+    compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
+    options = ["-O2", "-g", "-pthread", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"]
+    command = [compiler, *options, f"-I{ROOT / 'include'}", str(path), *map(str, flags)]
+
+    key = hashlib.sha256(repr(command).encode())
+    for dependency in [path, *sorted(PROGRAMS.rglob("*.h")), *sorted(ROOT.glob("include/*/*.h"))]:
+        key.update(dependency.read_bytes())
+    output = BUILD / "programs" / key.hexdigest()[:16] / path.stem
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run([*command, "-o", output], check=True)
+    return output
+
+
+def weft(*args, status=0, timeout=60, **options):
+    """Runs weft and checks its exit status, unless `status` is None."""
+    result = subprocess.run(
+        [WEFT, *map(str, args)], capture_output=True, text=True, timeout=timeout, **options
+    )
+    assert status in (None, result.returncode), f"exit {result.returncode}\n{result.stderr}"
+    return result
+
+
+class Trace:
+    """A trace file, and the run of `weft record` that made it."""
+
+    def __init__(self, path, run=None):
+        self.path = path
+        self.run = run
+
+    def info(self, *args):
+        return json.loads(weft("info", "--json", *args, self.path).stdout)
+
+    def report(self, *args):
+        return json.loads(weft("report", "--json", *args, self.path).stdout)
+
+    def events(self, glob="*", *args):
+        lines = weft("dump", "--json", "--event", glob, *args, self.path).stdout
+        return [json.loads(line) for line in lines.split("\n") if line]
