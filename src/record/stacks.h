@@ -1,0 +1,34 @@
+/*
+ * Turns addresses and copied stacks into the writer's stack ids, and has them named meanwhile.
+ *
+ * Calls come from the recorder's thread in the order of the trace, so a process's mappings are
+ * those of the event at hand, even though the process has moved on or is gone. Nothing here fails
+ * after stacks_open(): what cannot be unwound or named is cut or left as module+offset.
+ */
+#pragma once
+
+#include "stack/snapshot.h"
+#include "trace/writer.h"
+
+struct stacks;
+
+struct weft_error *stacks_open(struct writer *writer, struct stacks **out);
+/* Hands the names that are ready to the writer. Call it every round. */
+void stacks_flush(struct stacks *stacks);
+/* Finishes naming first, so the writer must still be open. Accepts NULL. */
+void stacks_close(struct stacks *stacks);
+
+/* These three are about processes, not threads. */
+void stacks_forked(struct stacks *stacks, int32_t parent_pid, int32_t pid);
+void stacks_execed(struct stacks *stacks, int32_t pid);
+void stacks_exited(struct stacks *stacks, int32_t pid);
+/* Reads the process's mappings from /proc, and writes task.map for those that are new. */
+void stacks_scan_mappings(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thread);
+
+/* These give a stack id, or 0. The last two are cheap to repeat. */
+uint32_t stacks_unwind(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot);
+uint32_t stacks_call_site(struct stacks *stacks, int32_t pid, uint64_t return_address);
+uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address);
+
+/* The variable at this address, such as "shards[1].lock", or NULL. Valid until the next call. */
+const char *stacks_variable(struct stacks *stacks, int32_t pid, uint64_t address);
