@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test install clean
+.PHONY: all test lint bench install clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -20,6 +20,18 @@ test:
 	@$(MAKE) all
 	ninja -C $(BUILD) unit-tests
 	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest $(TESTS)
+
+# FILES names files or folders; the default is everything. The build makes headers that are needed.
+lint:
+	@scripts/install-packages build lint
+	@$(MAKE) all
+	$(PYTHON) scripts/lint.py --build $(BUILD) $(FILES)
+
+# ONLY names modules of bench/topics; the default is all of them.
+bench:
+	@scripts/install-packages build bench
+	@$(MAKE) all
+	WEFT_BUILD=$(BUILD) $(PYTHON) -m bench $(ONLY)
 
 install: all
 	meson install -C $(BUILD) --no-rebuild --destdir "$(abspath $(DESTDIR)$(abspath $(PREFIX)))"
