@@ -1,0 +1,55 @@
+"""The rows of the benchmark's table, and the ways to state a target."""
+
+from dataclasses import dataclass
+
+HEADING = "| Work | weft | Peer | Result | Target | Verdict |\n|---|---|---|---|---|---|"
+
+
+@dataclass
+class Row:
+    work: str
+    weft: str
+    peer: str = ""
+    result: str = ""
+    target: str = ""
+    met: bool | None = None  # None: a figure that has no target
+
+    def markdown(self) -> str:
+        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
+        cells = [self.work, self.weft, self.peer, self.result, self.target, verdict]
+        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def figure(value: float, unit: str) -> str:
+    """Three significant digits, which is more than these measurements have."""
+    digits = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{digits} {unit}".strip()
+
+
+def times_cheaper(
+    work: str, ours: float, peer: str, theirs: float, unit: str, at_least: float | None
+) -> Row:
+    """Two costs, where the peer's should be some multiple of weft's."""
+    return Row(
+        work, figure(ours, unit), f"{peer} {figure(theirs, unit)}",
+        f"{figure(theirs / ours, 'times')} less" if ours > 0 else "too small to measure",
+        f"at least {at_least:g} times" if at_least else "",
+        theirs >= ours * at_least if at_least else None,
+    )
+
+
+def times_dearer(
+    work: str, ours: float, baseline: str, theirs: float, unit: str, at_most: float | None
+) -> Row:
+    """Two costs, where weft's should stay close to a baseline such as the untraced run."""
+    return Row(
+        work, figure(ours, unit), f"{baseline} {figure(theirs, unit)}",
+        figure(ours / theirs, "times"),
+        f"at most {at_most:g} times" if at_most else "",
+        ours <= theirs * at_most if at_most else None,
+    )
+
+
+def under(work: str, ours: float, unit: str, limit: float) -> Row:
+    """A cost with a fixed limit."""
+    return Row(work, figure(ours, unit), target=f"under {figure(limit, unit)}", met=ours < limit)

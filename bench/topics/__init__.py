@@ -1,0 +1,1 @@
+"""Each module here is one topic, with a function `rows() -> Iterator[Row]`."""
