@@ -16,6 +16,7 @@ includes = include_directories('include', 'src')
 threads = dependency('threads')
 
 # One folder a layer, lowest first. Each declares a dependency named after itself.
+subdir('src/guest')
 subdir('src/base')
 subdir('src/trace')
 subdir('src/stack')

@@ -1,0 +1,168 @@
+/* Gets the arena from a recorder, and notices when the recorder has gone. */
+#include "guest/internal.h"
+#include "wire/invitation.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+	/* A recorder that is stopped delays the start of a program no longer than this. */
+	PATIENCE_SECONDS = 2
+};
+
+static bool parse_word(const char *text, uint64_t *word)
+{
+	*word = 0;
+	for (int i = 0; i < WIRE_WORD_DIGITS; i++) {
+		if (text[i] >= '0' && text[i] <= '9')
+			*word = *word << 4 | (text[i] - '0');
+		else if (text[i] >= 'a' && text[i] <= 'f')
+			*word = *word << 4 | (text[i] - 'a' + 10);
+		else
+			return false;
+	}
+	return true;
+}
+
+static bool parse_invitation(const char *text, struct wire_invitation *invitation)
+{
+	return parse_word(text, &invitation->socket) &&
+	       parse_word(text + WIRE_WORD_DIGITS, &invitation->password) &&
+	       parse_word(text + 2 * WIRE_WORD_DIGITS, &invitation->proof);
+}
+
+#define UNINTERRUPTED(call)                \
+	({                                 \
+		long result_;              \
+		do                         \
+			result_ = (call);  \
+		while (result_ == -EINTR); \
+		result_;                   \
+	})
+
+static bool greet(int peer, const char *socket_digits, uint64_t password)
+{
+	struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+	SYSCALL(setsockopt, peer, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	SYSCALL(setsockopt, peer, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+
+	struct sockaddr_un address = { AF_UNIX, "\0" WIRE_SOCKET_PREFIX };
+	char *digits = address.sun_path + sizeof(WIRE_SOCKET_PREFIX);
+	__builtin_memcpy(digits, socket_digits, WIRE_WORD_DIGITS);
+	size_t length = digits + WIRE_WORD_DIGITS - (char *)&address;
+
+	struct wire_greeting greeting = { WIRE_VERSION, password };
+	return UNINTERRUPTED(SYSCALL(connect, peer, &address, length)) == 0 &&
+	       UNINTERRUPTED(SYSCALL(sendto, peer, &greeting, sizeof(greeting), MSG_NOSIGNAL)) > 0;
+}
+
+static int receive_descriptor(int peer)
+{
+	char byte;
+	struct iovec data = { &byte, 1 };
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(int))];
+	} control = { 0 };
+	struct msghdr message = { .msg_iov = &data,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = CMSG_LEN(sizeof(int)) };
+	if (UNINTERRUPTED(SYSCALL(recvmsg, peer, &message, MSG_CMSG_CLOEXEC)) <= 0 ||
+	    control.header.cmsg_type != SCM_RIGHTS)
+		return -1;
+	return *(int *)CMSG_DATA(&control.header);
+}
+
+static struct wire_arena *map_arena(int fd, uint64_t proof)
+{
+	struct wire_settings settings = { 0 };
+	if (SYSCALL(pread64, fd, &settings, sizeof(settings), 0) != sizeof(settings) ||
+	    settings.proof != proof)
+		return NULL;
+	size_t size = sizeof(struct wire_arena);
+	long address = SYSCALL(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (address < 0)
+		return NULL;
+	SYSCALL(madvise, address, size, MADV_DONTDUMP);
+	guest.settings = settings;
+	return (struct wire_arena *)address;
+}
+
+static struct wire_arena *fetch_arena(const char *text, const struct wire_invitation *invitation)
+{
+	int peer = SYSCALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (peer < 0)
+		return NULL;
+	int fd = greet(peer, text, invitation->password) ? receive_descriptor(peer) : -1;
+	SYSCALL(close, peer);
+	if (fd < 0)
+		return NULL;
+	struct wire_arena *arena = map_arena(fd, invitation->proof);
+	SYSCALL(close, fd);
+	return arena;
+}
+
+bool guest_recorder_lives(struct wire_arena *arena)
+{
+	if (atomic_load_explicit(&arena->recorder, memory_order_relaxed) & FUTEX_TID_MASK)
+		return true;
+	/* The arena stays mapped, since other threads may be in the middle of a record. */
+	if (atomic_compare_exchange_strong(&guest.arena, &arena, NULL))
+		guest_renew_epoch();
+	return false;
+}
+
+bool guest_connect(const char *text)
+{
+	static atomic_flag connecting;
+
+	struct wire_invitation invitation;
+	if (!parse_invitation(text, &invitation))
+		return false;
+	struct wire_arena *arena = guest.arena;
+	if (arena && guest_recorder_lives(arena))
+		return guest.settings.proof == invitation.proof;
+
+	if (atomic_flag_test_and_set(&connecting))
+		return false;
+	if (!guest.arena && guest_watch_forks() && (arena = fetch_arena(text, &invitation))) {
+		guest.image = ++arena->images;
+		guest_renew_epoch();
+		guest.arena = arena;
+	}
+	atomic_flag_clear(&connecting);
+	return guest.arena && guest.settings.proof == invitation.proof;
+}
+
+/* Not getenv(), which a program may replace, as bash does. */
+static const char *find_invitation(void)
+{
+	static const char prefix[] = WIRE_INVITATION_VARIABLE "=";
+	for (char **entry = environ; *entry; entry++) {
+		size_t same = 0;
+		while (prefix[same] && (*entry)[same] == prefix[same])
+			same++;
+		if (!prefix[same])
+			return *entry + same;
+	}
+	return NULL;
+}
+
+bool guest_start(void)
+{
+	static atomic_bool tried;
+
+	/* A sanitizer's start-up can get here before libc has set the environment. */
+	if (!tried && environ && !atomic_exchange(&tried, true)) {
+		const char *invitation = find_invitation();
+		if (invitation)
+			guest_connect(invitation);
+	}
+	return guest.arena;
+}

@@ -1,0 +1,22 @@
+/* What the runtime's own files share. */
+#pragma once
+
+#include "guest/runtime.h"
+
+/* The pthread_t of the thread that the program began with, once that has been seen. */
+extern uintptr_t guest_first_thread;
+
+/* Whether the arena's recorder still reads it. If not, the process stops writing there. */
+bool guest_recorder_lives(struct wire_arena *arena);
+/* Gives the process a new epoch, so that each thread takes a new slot. */
+void guest_renew_epoch(void);
+/* Makes the page for the epoch, once. */
+bool guest_watch_forks(void);
+
+/* Sets the lowest clear bit of `count`, and gives its number; or -1. */
+int guest_take_bit(_Atomic uint64_t *words, uint32_t count);
+/* Whether a record that a signal handler with this frame interrupted will yet be finished. */
+bool guest_lane_in_use(const struct guest_lane *lane, uintptr_t frame);
+
+/* Whether an address lies in the calling thread's own stack, not a coroutine's or a signal's. */
+bool guest_on_own_stack(uintptr_t address);

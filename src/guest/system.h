@@ -1,0 +1,28 @@
+/*
+ * The guest calls the kernel directly. libc's functions would change errno, act on a pending
+ * cancellation, and pass through other people's wrappers and our own.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define EXPORT __attribute__((visibility("default")))
+/* Any other model may allocate at a thread's first use. Static TLS is scarce: use little. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#if defined(__x86_64__)
+#include "guest/arch/x86_64.h"
+#elif defined(__aarch64__)
+#include "guest/arch/aarch64.h"
+#endif
+
+/* SYSCALL(close, fd) gives the result, or a negative errno value. */
+#define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYSCALL_PADDED(name, a, b, c, d, e, f, ...) \
+	raw_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))

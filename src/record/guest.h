@@ -1,0 +1,67 @@
+/*
+ * The source that reads what traced processes write to the arena.
+ *
+ * It knows threads, chunks and clocks, but not what records mean: each range of kinds has a
+ * handler, listed in guest_source.c. Handlers are called in the order of the trace.
+ */
+#pragma once
+
+#include "record/source.h"
+#include "wire/arena.h"
+
+extern const struct source_ops guest_source;
+
+struct guests;
+
+/* A thread of a traced process, for as long as it has one slot: exec gives it a new one. */
+struct guest_thread {
+	int32_t pid; /* pid and tid are as the recorder sees them */
+	int32_t tid;
+	uint32_t image;	 /* new at each exec or connection, and inherited by a fork; not trusted */
+	uint32_t id;	 /* the writer's */
+	uint32_t number; /* of its slot: dense, and used again after it is forgotten */
+	struct wire_slot *slot; /* not trusted */
+};
+
+struct guest_event {
+	/* Ready for the writer but for its type. It has a stack if the guest copied one. */
+	struct event_head head;
+	uint32_t kind;
+	uint32_t size;
+	/* Aligned to 8 bytes. Not trusted, and may change: read each value once, then check it. */
+	const void *payload;
+};
+
+/* All but handle() are optional. */
+struct guest_handler {
+	uint32_t first_kind;
+	uint32_t end_kind; /* one past the last */
+	/* Runs before any process connects. Without it, the state is the `struct guests`. */
+	struct weft_error *(*open)(struct guests *guests, void **state);
+	/* Changes the environment of the command that is about to be started. */
+	struct weft_error *(*prepare)(void *state, struct launch *launch);
+	/* As in source_ops. */
+	struct weft_error *(*follow)(void *state, int32_t pid, bool running);
+	/* False if the record makes no sense, which counts as a lost event. */
+	bool (*handle)(void *state, struct guest_thread *thread, struct guest_event *event);
+	/* Some ten times a second, in the order of the trace. */
+	void (*tick)(void *state, uint64_t time);
+	/* The thread is gone or the recording is over, and all its records have been handled. */
+	void (*forget)(void *state, struct guest_thread *thread, uint64_t time);
+	/* The recording is about to end. */
+	void (*stop)(void *state);
+	void (*close)(void *state);
+};
+
+struct recorder *guests_recorder(const struct guests *guests);
+struct wire_arena *guests_arena(const struct guests *guests);
+/* The text for guest_connect(): WIRE_INVITATION_LENGTH characters, terminated. It is a secret. */
+const char *guests_invitation(const struct guests *guests);
+/* The threads that have slots. Valid during one call of a handler. */
+size_t guests_count(const struct guests *guests);
+struct guest_thread *guests_thread(const struct guests *guests, size_t index);
+/* Turns a recent stamp into the time of the trace. */
+uint64_t guests_time(struct guests *guests, uint64_t stamp);
+
+/* The path of one of weft's libraries, in the build tree or an installed one. The caller frees. */
+struct weft_error *guest_library_path(const char *name, char **path);
