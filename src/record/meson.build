@@ -1,1 +1,22 @@
-record = declare_dependency(dependencies: [trace, stack])
+syscall_names = custom_target('syscall_names', output: 'syscall_names.c', capture: true,
+  command: [find_program('list-syscalls'), cc.cmd_array()])
+
+record_sources = [syscall_names] + files(
+  'caller.c',
+  'launch.c',
+  'launch_end.c',
+  'merge.c',
+  'output.c',
+  'procfs.c',
+  'properties.c',
+  'recorder.c',
+  'signals.c',
+  'sources.c',
+  'standing.c',
+  'tasks.c',
+)
+record_dependencies = [trace, stack]
+
+record = declare_dependency(
+  dependencies: record_dependencies,
+  link_with: static_library('record', record_sources, dependencies: record_dependencies))

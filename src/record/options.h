@@ -13,6 +13,7 @@ struct record_options {
 	const char *output;
 	char **command; /* NULL when attaching */
 	VEC(int32_t) pids;
+	bool as_root; /* under sudo, do not hand the command and the trace to the caller */
 	enum sync_level sync;
 	bool kernel;
 	uint32_t frequency;	  /* of samples, in Hz; 0 for none */

@@ -18,6 +18,7 @@
 
 struct recorder;
 struct launch;
+struct stacks;
 
 struct stream {
 	uint64_t next_time; /* of its oldest event, or NEVER if it has none */
@@ -28,6 +29,7 @@ struct stream {
 /* A source embeds this in its own state. */
 struct source {
 	const struct source_ops *ops;
+	const char *detail; /* how it is set, for weft.source; or NULL */
 };
 
 struct source_ops {
@@ -45,6 +47,9 @@ struct source_ops {
 	uint64_t (*poll)(struct source *source, uint64_t now);
 	/* Optional: stops producing. The recorder then polls until all is delivered. */
 	void (*stop)(struct source *source);
+	/* Optional, after stop(): the user registers of a live thread that is off its CPU, if the
+	 * source knows more of them than /proc does. */
+	bool (*registers)(struct source *source, int32_t tid, struct stack_snapshot *out);
 	/* Optional: writes its last words, such as who still holds what. */
 	void (*conclude)(struct source *source, uint64_t end);
 	void (*close)(struct source *source);
@@ -52,6 +57,7 @@ struct source_ops {
 
 const struct record_options *recorder_options(const struct recorder *recorder);
 struct writer *recorder_writer(struct recorder *recorder);
+struct stacks *recorder_stacks(struct recorder *recorder);
 
 /* Takes a stream into this round's merge. It must stay in place until the source's next poll. */
 void recorder_offer(struct recorder *recorder, struct stream *stream);
@@ -62,9 +68,10 @@ void recorder_hurry(struct recorder *recorder);
 
 /* What one source knows better than the next. Only the best that is open writes those events. */
 enum duty {
-	DUTY_TASKS,    /* task.fork, start, exec, name and exit */
-	DUTY_MAPPINGS, /* task.map */
-	DUTY_SWITCHES, /* sched.out and sched.in */
+	DUTY_TASKS,	  /* task.fork, start, exec, name and exit */
+	DUTY_MAPPINGS,	  /* task.map */
+	DUTY_SWITCHES,	  /* sched.out and sched.in */
+	DUTY_WAIT_STACKS, /* whole stacks of long waits */
 };
 /* True if no source has asked before. Sources open best first, and ask as their last step. */
 bool recorder_claim(struct recorder *recorder, enum duty duty);

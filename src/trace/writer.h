@@ -32,6 +32,10 @@ struct event_head {
 
 struct weft_error *writer_open(const struct writer_options *options, struct writer **out);
 
+/* Moves the start of the trace. Call it before the first event. */
+void writer_set_origin(struct writer *writer, uint64_t origin);
+uint64_t writer_event_count(const struct writer *writer);
+
 /* A fact about the whole trace: command, host, kernel, arch, cpus, access, started. */
 void writer_property(struct writer *writer, const char *key, const char *value);
 

@@ -1,0 +1,167 @@
+#include "cli/recording.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+
+#include "base/must.h"
+#include "base/units.h"
+
+enum {
+	DEFAULT_FREQUENCY = 499, /* not a round number, so as not to beat with periodic work */
+	MOST_FREQUENCY = 100000,
+	DEFAULT_STACK_SIZE = 16 << 10,
+	LEAST_STACK_SIZE = 256,
+	MOST_STACK_SIZE = 60 << 10, /* a perf record has a 16-bit length */
+	EXIT_SIGNAL_BASE = 128,
+};
+
+struct record_options recording_defaults(void)
+{
+	return (struct record_options){
+		.output = "trace.weft",
+		.sync = SYNC_LEVEL_WAITS,
+		.kernel = true,
+		.frequency = DEFAULT_FREQUENCY,
+		.stack_size = DEFAULT_STACK_SIZE,
+	};
+}
+
+/* Finds the value among words that end with NULL. */
+static struct weft_error *choose(const char *value, const char *const *words, int *index)
+{
+	SCOPED_TEXT list = { 0 };
+	for (*index = 0; words[*index]; ++*index) {
+		if (strcmp(value, words[*index]) == 0)
+			return NULL;
+		text_printf(&list, "%s%s", *index ? ", " : "", words[*index]);
+	}
+	return error_new(EINVAL, "'%s' is not one of: %s", value, text_string(&list));
+}
+
+static struct weft_error *set_output(void *settings, const char *value)
+{
+	struct record_options *options = settings;
+	options->output = value;
+	return *value ? NULL : error_new(EINVAL, "the path is empty");
+}
+
+static struct weft_error *set_duration(void *settings, const char *value)
+{
+	struct record_options *options = settings;
+	TRY(parse_time(value, &options->duration));
+	return options->duration ? NULL : error_new(EINVAL, "the time must be more than 0");
+}
+
+static struct weft_error *set_sync(void *settings, const char *value)
+{
+	int index;
+	TRY(choose(value, (const char *[]){ "off", "waits", "all", NULL }, &index));
+	((struct record_options *)settings)->sync = index;
+	return NULL;
+}
+
+static struct weft_error *set_kernel(void *settings, const char *value)
+{
+	int index;
+	TRY(choose(value, (const char *[]){ "off", "default", NULL }, &index));
+	((struct record_options *)settings)->kernel = index;
+	return NULL;
+}
+
+static struct weft_error *set_frequency(void *settings, const char *value)
+{
+	uint64_t frequency;
+	TRY(parse_count(value, MOST_FREQUENCY, &frequency));
+	((struct record_options *)settings)->frequency = frequency;
+	return NULL;
+}
+
+static struct weft_error *set_stack_size(void *settings, const char *value)
+{
+	uint64_t size;
+	TRY(parse_size(value, &size));
+	if (size < LEAST_STACK_SIZE || size > MOST_STACK_SIZE)
+		return error_new(ERANGE, "the size must be from %d to %dK", LEAST_STACK_SIZE,
+				 MOST_STACK_SIZE >> 10);
+	((struct record_options *)settings)->stack_size = size - size % sizeof(uint64_t);
+	return NULL;
+}
+
+static struct weft_error *add_event(void *settings, const char *value)
+{
+	must(vec_push(&((struct record_options *)settings)->events, value));
+	return NULL;
+}
+
+static struct weft_error *set_on_full(void *settings, const char *value)
+{
+	int index;
+	TRY(choose(value, (const char *[]){ "drop", "block", NULL }, &index));
+	((struct record_options *)settings)->block_when_full = index;
+	return NULL;
+}
+
+static struct weft_error *set_as_root(void *settings, const char *value)
+{
+	return option_set_flag(&((struct record_options *)settings)->as_root, value);
+}
+
+const struct cli_option recording_options[] = {
+	{ "output", 'o', "FILE", "write the trace here (trace.weft)", set_output },
+	{ "duration", 0, "TIME", "stop after this long, and end the command", set_duration },
+	{ "sync", 0, "off|waits|all", "thread library calls to record (waits)", set_sync },
+	{ "kernel", 0, "off|default", "kernel events to record (default)", set_kernel },
+	{ "freq", 0, "HZ", "stack samples a second; 0 for none (499)", set_frequency },
+	{ "stack-size", 0, "SIZE", "the most to copy of a stack (16K)", set_stack_size },
+	{ "event", 0, "GLOB", "record only these of the program's own events", add_event },
+	{ "on-full", 0, "drop|block", "when the program's buffers are full (drop)", set_on_full },
+	{ "as-root", 0, NULL, "under sudo, run the command as root", set_as_root },
+	{ 0 },
+};
+
+static void print_note(void *context, const char *text)
+{
+	(void)context;
+	cli_note("%s", text);
+}
+
+static void print_summary(const char *path, const struct record_result *result)
+{
+	const struct record_progress *totals = &result->totals;
+	cli_note("%s, %s thread%s, %s events, %s lost -> %s (%s)",
+		 format_time(totals->elapsed).text, format_count(totals->threads).text,
+		 totals->threads == 1 ? "" : "s", format_count(totals->events).text,
+		 totals->lost ? format_count(totals->lost).text : "none", path,
+		 format_size(result->bytes).text);
+}
+
+static int exit_status(const struct record_result *result, const struct weft_error *error)
+{
+	if (error && result->cannot_run)
+		return error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+	if (error)
+		return EXIT_RECORDER_FAILED;
+	if (WIFSIGNALED(result->status))
+		return EXIT_SIGNAL_BASE + WTERMSIG(result->status);
+	return WEXITSTATUS(result->status);
+}
+
+bool recording_run(const struct command *command, struct record_options *options, char **operands,
+		   struct recording *recording)
+{
+	if (!*operands)
+		command_usage_error(command, "name a command to run, as in: weft %s -- ./program",
+				    command->name);
+	options->command = operands;
+
+	struct record_hooks hooks = { recording->context, print_note, recording->observe };
+	SCOPED(error) *error = record_run(options, &hooks, &recording->result);
+	recording->exit_status = exit_status(&recording->result, error);
+	if (error)
+		cli_note("%s", error->message);
+	else
+		print_summary(options->output, &recording->result);
+	vec_free(&options->events);
+	vec_free(&options->pids);
+	return !error;
+}

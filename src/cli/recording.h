@@ -1,0 +1,32 @@
+/* What the commands that record have in common: the options, the notes and the exit status. */
+#pragma once
+
+#include "cli/command.h"
+#include "record/recorder.h"
+
+/* As env(1) has them. */
+enum {
+	EXIT_RECORDER_FAILED = 125,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+/* Fills a `struct record_options`, which starts as recording_defaults(). */
+extern const struct cli_option recording_options[];
+struct record_options recording_defaults(void);
+
+struct recording {
+	/* Optional; see `struct record_hooks`. */
+	bool (*observe)(void *context, const struct record_progress *progress);
+	void *context;
+
+	struct record_result result;
+	int exit_status; /* the command's, or one of the above */
+};
+
+/*
+ * Records `operands`, the command to run, and writes notes and a summary to stderr. Returns whether
+ * there is a trace to read. Exits on a usage error. Frees the lists in `options`.
+ */
+bool recording_run(const struct command *command, struct record_options *options, char **operands,
+		   struct recording *recording);

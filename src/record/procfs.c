@@ -1,0 +1,99 @@
+#include "record/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/units.h"
+
+/* Fields of /proc/PID/stat, counted from the state. */
+enum {
+	STAT_PARENT = 1,
+	STAT_GROUP = 2,
+	STAT_STARTED = 19,
+};
+
+bool procfs_read(struct text *out, const char *path_format, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+	va_start(args, path_format);
+	vsnprintf(path, sizeof(path), path_format, args);
+	va_end(args);
+
+	out->length = 0;
+	SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+	while (fd >= 0 && text_reserve(out, BUFSIZ)) {
+		ssize_t got = read(fd, out->data + out->length, BUFSIZ);
+		if (got <= 0)
+			return got == 0;
+		out->length += got;
+	}
+	return false;
+}
+
+bool procfs_status(int32_t tid, const char *key, int base, uint64_t *value)
+{
+	SCOPED_TEXT status = { 0 };
+	if (!procfs_read(&status, "/proc/%d/status", tid))
+		return false;
+	char label[32];
+	int length = snprintf(label, sizeof(label), "\n%s:", key);
+	const char *line = strstr(text_string(&status), label);
+	if (line)
+		*value = strtoull(line + length, NULL, base);
+	return line;
+}
+
+static uint64_t monotonic_from_ticks(uint64_t ticks_since_boot)
+{
+	struct timespec boot;
+	uint64_t now = monotonic_now();
+	clock_gettime(CLOCK_BOOTTIME, &boot);
+	uint64_t age = boot.tv_sec * SECOND + boot.tv_nsec -
+		       ticks_since_boot * (SECOND / sysconf(_SC_CLK_TCK));
+	return now - MIN(age, now);
+}
+
+bool procfs_stat(int32_t tid, struct procfs_stat *out)
+{
+	SCOPED_TEXT text = { 0 };
+	if (!procfs_read(&text, "/proc/%d/task/%d/stat", tid, tid))
+		return false;
+	/* The name may hold anything, parentheses too. */
+	const char *name = strchr(text_string(&text), '(');
+	char *rest = name ? strrchr(name, ')') : NULL;
+	if (!rest || strlen(rest) < sizeof(") R"))
+		return false;
+	snprintf(out->name, sizeof(out->name), "%.*s", (int)(rest - name - 1), name + 1);
+	out->state = rest[2];
+
+	uint64_t fields[STAT_STARTED + 1];
+	rest += strlen(") R");
+	for (size_t i = 1; i < COUNT_OF(fields); i++)
+		fields[i] = strtoull(rest, &rest, 10);
+	out->parent = fields[STAT_PARENT];
+	out->group = fields[STAT_GROUP];
+	out->started = monotonic_from_ticks(fields[STAT_STARTED]);
+	return true;
+}
+
+DEFINE_SCOPED(folder, DIR, closedir)
+
+bool procfs_list(int32_t pid, pid_list *out)
+{
+	char path[32] = "/proc";
+	if (pid)
+		snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	SCOPED(folder) *folder = opendir(path);
+	if (!folder)
+		return false;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		int32_t id = strtol(entry->d_name, NULL, 10);
+		if (id > 0 && !vec_push(out, id))
+			return false;
+	}
+	return true;
+}

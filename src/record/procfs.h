@@ -1,0 +1,23 @@
+/* What /proc says about a thread or a process. It may be gone at any moment. */
+#pragma once
+
+#include "base/text.h"
+#include "base/vec.h"
+
+typedef VEC(int32_t) pid_list;
+
+struct procfs_stat {
+	char name[64];
+	char state; /* R, S, D, T, Z... */
+	int32_t parent;
+	int32_t group;
+	uint64_t started; /* on CLOCK_MONOTONIC, rounded down to a clock tick */
+};
+
+/* Replaces the text with the contents of a file. False if it cannot be read. */
+bool procfs_read(struct text *out, const char *path_format, ...) PRINTF_LIKE(2, 3);
+/* The number after "KEY:" in /proc/TID/status. */
+bool procfs_status(int32_t tid, const char *key, int base, uint64_t *value);
+bool procfs_stat(int32_t tid, struct procfs_stat *out);
+/* Appends the threads of a process or, for pid 0, every process. */
+bool procfs_list(int32_t pid, pid_list *out);

@@ -1,0 +1,247 @@
+#include "record/recorder.h"
+
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/units.h"
+#include "record/stacks.h"
+#include "record/state.h"
+#include "record/syscalls.h"
+
+/* Each round costs a wake-up, and may take a CPU from the command. */
+#define ROUND_INTERVAL (20 * MILLISECOND)
+/* How long an event may take from reading its clock to being visible. */
+#define PUBLISH_DELAY (2 * MILLISECOND)
+#define FLUSH_INTERVAL (900 * MILLISECOND)
+#define OBSERVE_INTERVAL (250 * MILLISECOND)
+
+static struct weft_error *open_recorder(struct recorder *recorder, const struct caller *user)
+{
+	const struct record_options *options = recorder->options;
+	TRY(launch_init(&recorder->launch, options->command, user));
+	struct weft_error *missing = launch_find(&recorder->launch);
+	recorder->result->cannot_run = missing;
+	TRY(missing);
+
+	TRY(signals_take(&recorder->signals));
+	recorder->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (recorder->epoll < 0)
+		return error_from_errno("cannot wait for events");
+	TRY(recorder_watch(recorder, recorder->signals.fd));
+
+	TRY(output_create(&recorder->output, options->output, user));
+	TRY(writer_open(&(struct writer_options){ .fd = recorder->output.fd,
+						  .path = options->output,
+						  .origin = monotonic_now(),
+						  .syscalls = syscall_names,
+						  .syscall_count = syscall_name_count },
+			&recorder->writer));
+	TRY(stacks_open(recorder->writer, &recorder->stacks));
+	return sources_open(recorder);
+}
+
+static void begin_trace(struct recorder *recorder)
+{
+	write_properties(recorder);
+	recorder->origin = recorder->watermark = monotonic_now();
+	writer_set_origin(recorder->writer, recorder->origin);
+	sources_announce(recorder);
+}
+
+static struct weft_error *start_command(struct recorder *recorder)
+{
+	struct launch *launch = &recorder->launch;
+	sources_prepare(recorder);
+	TRY(launch_fork(launch, &recorder->signals));
+	sources_follow(recorder, launch->pid, false);
+
+	begin_trace(recorder);
+	recorder_forked(recorder, recorder->origin, 0, 0, launch->pid, launch->pid);
+	if (!recorder_has_duty(recorder, DUTY_TASKS))
+		recorder_execed(recorder, recorder->origin, launch->pid, launch->path,
+				text_string(&launch->command_line));
+	/* A file that cannot be written shows before the command has done anything. */
+	TRY(writer_flush(recorder->writer));
+
+	struct weft_error *error = launch_exec(launch);
+	recorder->result->cannot_run = error;
+	return error;
+}
+
+static void pause_until(struct recorder *recorder, uint64_t deadline)
+{
+	uint64_t now = monotonic_now();
+	if (recorder->hurry || now >= deadline)
+		return;
+	struct epoll_event ready;
+	uint64_t pause = MIN(ROUND_INTERVAL, deadline - now);
+	epoll_wait(recorder->epoll, &ready, 1, (pause + MILLISECOND - 1) / MILLISECOND);
+}
+
+/*
+ * A signal that the command will survive is passed on, and the recording continues. One that would
+ * kill it is held back in `fatal`, so that the trace can first say where the threads stood.
+ */
+static bool take_signals(struct recorder *recorder, struct received_signal *fatal)
+{
+	struct received_signal signal;
+	while (signals_next(&recorder->signals, &signal)) {
+		if (signal.number != SIGUSR1 && signal.number != SIGUSR2)
+			recorder->result->reason = END_SIGNAL;
+		if (launch_dies_of(&recorder->launch, signal.number)) {
+			*fatal = signal;
+			return true;
+		}
+		launch_pass_signal(&recorder->launch, &signal);
+	}
+	return false;
+}
+
+static const struct record_progress *update_totals(struct recorder *recorder, uint64_t now)
+{
+	struct record_progress *totals = &recorder->result->totals;
+	totals->elapsed = now - recorder->origin;
+	totals->events = writer_event_count(recorder->writer);
+	return totals;
+}
+
+static struct weft_error *run_rounds(struct recorder *recorder, struct received_signal *fatal)
+{
+	const struct record_hooks *hooks = recorder->hooks;
+	uint64_t duration = recorder->options->duration;
+	uint64_t deadline = duration ? recorder->origin + duration : NEVER;
+	uint64_t interval = hooks->observe ? OBSERVE_INTERVAL : FLUSH_INTERVAL;
+	uint64_t next_flush = recorder->origin + interval;
+
+	for (;;) {
+		pause_until(recorder, deadline);
+		if (take_signals(recorder, fatal) || launch_reap(&recorder->launch))
+			return NULL;
+		uint64_t now = monotonic_now();
+		if (now >= deadline)
+			break;
+		merge_round(recorder, now, now - PUBLISH_DELAY);
+		if (now < next_flush)
+			continue;
+		next_flush = now + interval;
+		TRY(writer_flush(recorder->writer));
+		if (hooks->observe && !hooks->observe(hooks->context, update_totals(recorder, now)))
+			break;
+	}
+	recorder->result->reason = END_DURATION;
+	return NULL;
+}
+
+static uint64_t own_cpu_time(void)
+{
+	struct timespec used;
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+/* Writes what the sources have left, and how things stand. Returns the end of the trace. */
+static uint64_t conclude(struct recorder *recorder)
+{
+	const struct launch *launch = &recorder->launch;
+	sources_stop(recorder);
+	uint64_t end = monotonic_now();
+	merge_rest(recorder);
+	recorder->watermark = end;
+	if (launch->ended)
+		recorder_exited(recorder, end, launch->pid, launch->pid, launch->status);
+	write_standings(recorder, end);
+	sources_conclude(recorder, end);
+	return end;
+}
+
+static struct weft_error *finish_trace(struct recorder *recorder, uint64_t end)
+{
+	struct record_result *result = recorder->result;
+	sources_close(recorder);
+	stacks_close(TAKE(recorder->stacks));
+	recorder_write(recorder, end, EV_weft_end, 0,
+		       &(struct ev_weft_end){ result->reason, result->status, own_cpu_time() });
+	update_totals(recorder, end);
+	TRY(writer_finish(TAKE(recorder->writer), end));
+
+	struct stat file;
+	if (fstat(recorder->output.fd, &file) == 0)
+		result->bytes = file.st_size;
+	return NULL;
+}
+
+/* The trace cannot be written, which is no reason to harm the command: it runs on untraced. */
+static struct weft_error *abandon(struct recorder *recorder, struct weft_error *error)
+{
+	sources_stop(recorder);
+	sources_close(recorder);
+	recorder->hooks->note(recorder->hooks->context,
+			      "the trace cannot be written; the command goes on untraced");
+	if (recorder->options->duration)
+		launch_end_tree(&recorder->launch, tasks_live_processes(&recorder->tasks));
+	launch_wait(&recorder->launch, &recorder->signals);
+	return error;
+}
+
+static struct weft_error *record_command(struct recorder *recorder)
+{
+	struct launch *launch = &recorder->launch;
+	struct record_result *result = recorder->result;
+	struct received_signal fatal = { 0 };
+	struct weft_error *error = run_rounds(recorder, &fatal);
+	if (error)
+		return abandon(recorder, error);
+
+	uint64_t end = conclude(recorder);
+	if (result->reason == END_DURATION) {
+		launch_end_tree(launch, tasks_live_processes(&recorder->tasks));
+	} else {
+		if (fatal.number)
+			launch_pass_signal(launch, &fatal);
+		launch_wait(launch, &recorder->signals);
+		result->status = launch->status;
+	}
+	return finish_trace(recorder, end);
+}
+
+static void close_recorder(struct recorder *recorder)
+{
+	sources_close(recorder);
+	stacks_close(recorder->stacks);
+	if (recorder->writer)
+		error_free(writer_finish(recorder->writer, monotonic_now()));
+	output_close(&recorder->output);
+	launch_free(&recorder->launch);
+	signals_release(&recorder->signals);
+	if (recorder->epoll >= 0)
+		close(recorder->epoll);
+	tasks_free(&recorder->tasks);
+	vec_free(&recorder->offered);
+	intern_free(&recorder->notes);
+	map_free(&recorder->named_objects);
+}
+
+struct weft_error *record_run(const struct record_options *options,
+			      const struct record_hooks *hooks, struct record_result *result)
+{
+	*result = (struct record_result){ .reason = END_EXIT };
+	struct recorder recorder = { .options = options,
+				     .hooks = hooks,
+				     .result = result,
+				     .signals.fd = -1,
+				     .output.fd = -1,
+				     .epoll = -1 };
+	struct caller caller;
+	bool for_caller = !options->as_root && caller_find(&caller);
+
+	struct weft_error *error = open_recorder(&recorder, for_caller ? &caller : NULL);
+	if (!error)
+		error = start_command(&recorder);
+	if (error)
+		output_undo(&recorder.output);
+	else
+		error = record_command(&recorder);
+	close_recorder(&recorder);
+	return error;
+}

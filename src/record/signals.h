@@ -1,0 +1,28 @@
+/*
+ * The recorder reads its signals from a descriptor. It blocks them and installs no handler, so the
+ * command can be given the very mask and dispositions that weft was started with.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "base/error.h"
+
+struct signals {
+	int fd;
+	sigset_t original_mask;
+	struct sigaction original_child_action;
+};
+
+struct received_signal {
+	int number;
+	bool from_terminal; /* so the command, in the same process group, has it too */
+};
+
+/* Call it before starting any thread. */
+struct weft_error *signals_take(struct signals *signals);
+/* The next one that is meant for the command. False if there is none. */
+bool signals_next(struct signals *signals, struct received_signal *out);
+/* Safe between fork and exec. */
+void signals_restore(const struct signals *signals);
+void signals_release(struct signals *signals);

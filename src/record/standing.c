@@ -1,0 +1,86 @@
+/*
+ * Notes where each live thread stands. A thread that is off its CPU does not change its stack, so
+ * that can be read from outside, with no signal and no ptrace stop that the program could notice.
+ */
+#include <sys/uio.h>
+
+#include "record/procfs.h"
+#include "record/stacks.h"
+#include "record/state.h"
+
+/* This happens once a thread, so it can afford far more than a sample can. */
+enum {
+	MOST_STACK_BYTES = 1 << 20
+};
+
+/* The file ends with the stack pointer and the program counter, or reads "running". */
+static bool registers_from_procfs(int32_t tid, struct stack_snapshot *out)
+{
+	SCOPED_TEXT text = { 0 };
+	if (!procfs_read(&text, "/proc/%d/task/%d/syscall", tid, tid))
+		return false;
+	const char *line = text_string(&text);
+	const char *pc = strrchr(line, ' ');
+	const char *sp = pc ? memrchr(line, ' ', pc - line) : NULL;
+	if (!sp)
+		return false;
+	out->pc = strtoull(pc, NULL, 16);
+	out->registers[REGISTER_SP] = strtoull(sp, NULL, 16);
+	out->known = 1U << REGISTER_SP;
+	return true;
+}
+
+static bool find_registers(struct recorder *recorder, int32_t tid, struct stack_snapshot *out)
+{
+	vec_each(slot, &recorder->sources) {
+		if (slot->source && slot->ops->registers &&
+		    slot->ops->registers(slot->source, tid, out))
+			return true;
+	}
+	return registers_from_procfs(tid, out);
+}
+
+static uint32_t read_stack(struct recorder *recorder, const struct traced_thread *thread,
+			   void *buffer)
+{
+	struct stack_snapshot snapshot = { .bytes = buffer };
+	if (!buffer || !find_registers(recorder, thread->tid, &snapshot))
+		return 0;
+	/* The copy ends early where the mapping does. */
+	struct iovec here = { buffer, MOST_STACK_BYTES };
+	struct iovec there = { (void *)snapshot.registers[REGISTER_SP], MOST_STACK_BYTES };
+	ssize_t size = process_vm_readv(thread->tid, &here, 1, &there, 1, 0);
+	snapshot.size = MAX(size, 0);
+	return stacks_unwind(recorder->stacks, thread->pid, &snapshot);
+}
+
+static void write_standing(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,
+			   void *buffer)
+{
+	struct procfs_stat stat;
+	if (!procfs_stat(tid, &stat) || stat.state == 'Z' || stat.state == 'X')
+		return;
+	struct traced_thread thread = { recorder_thread(recorder, pid, tid, time), pid, tid,
+					false };
+	struct event_head head = { .time = time,
+				   .type = EV_task_standing,
+				   .thread = thread.id,
+				   .cpu = NO_CPU,
+				   .stack = read_stack(recorder, &thread, buffer) };
+	writer_append(recorder->writer, &head, &(struct ev_task_standing){ stat.state == 'R' });
+}
+
+void write_standings(struct recorder *recorder, uint64_t time)
+{
+	SCOPED(string) *buffer = malloc(MOST_STACK_BYTES);
+	pid_list pids = tasks_live_processes(&recorder->tasks);
+	vec_each(pid, &pids) {
+		pid_list tids = { 0 };
+		procfs_list(*pid, &tids);
+		recorder_scan_mappings(recorder, time, *pid);
+		vec_each(tid, &tids)
+			write_standing(recorder, time, *pid, *tid, buffer);
+		vec_free(&tids);
+	}
+	vec_free(&pids);
+}

@@ -1,0 +1,74 @@
+/* The recorder's state, shared by the files of its core. Sources see only source.h. */
+#pragma once
+
+#include "base/intern.h"
+#include "record/launch.h"
+#include "record/output.h"
+#include "record/recorder.h"
+#include "record/source.h"
+#include "record/tasks.h"
+
+struct source_slot {
+	const struct source_ops *ops;
+	struct source *source;	    /* NULL if it is off */
+	struct weft_error *failure; /* why, unless it was not asked for */
+};
+
+struct recorder {
+	const struct record_options *options;
+	const struct record_hooks *hooks;
+	struct record_result *result;
+
+	struct signals signals;
+	struct launch launch;
+	struct output output;
+	struct writer *writer;
+	struct stacks *stacks;
+	struct tasks tasks;
+
+	VEC(struct source_slot) sources;
+	uint32_t duties; /* a bit for each that is claimed */
+	int epoll;
+
+	VEC(struct stream *) offered; /* a heap by next_time while it is merged */
+	bool hurry;
+
+	uint64_t origin;    /* 0 until the trace has started */
+	uint64_t watermark; /* everything up to here is written */
+	struct intern_table notes;
+	struct map named_objects;
+};
+
+static inline bool recorder_has_duty(const struct recorder *recorder, enum duty duty)
+{
+	return recorder->duties & 1U << duty;
+}
+
+/* Writes an event that has no CPU and no stack. */
+static inline void recorder_write(struct recorder *recorder, uint64_t time, enum builtin_event type,
+				  uint32_t thread, const void *cells)
+{
+	struct event_head head = { .time = time, .type = type, .thread = thread, .cpu = NO_CPU };
+	writer_append(recorder->writer, &head, cells);
+}
+
+/* sources.c: these apply to each source that is on. One that fails is turned off, with a note. */
+struct weft_error *sources_open(struct recorder *recorder);
+void sources_prepare(struct recorder *recorder);
+void sources_follow(struct recorder *recorder, int32_t pid, bool running);
+/* Writes which are on, and the notes made so far, as the first events of the trace. */
+void sources_announce(struct recorder *recorder);
+void sources_stop(struct recorder *recorder);
+void sources_conclude(struct recorder *recorder, uint64_t end);
+void sources_close(struct recorder *recorder);
+
+/* merge.c: polls the sources, and writes their events up to `limit` or as far as they are whole. */
+void merge_round(struct recorder *recorder, uint64_t now, uint64_t limit);
+/* Writes all that the stopped sources have left. */
+void merge_rest(struct recorder *recorder);
+
+/* standing.c: writes task.standing for each live thread. */
+void write_standings(struct recorder *recorder, uint64_t time);
+
+/* properties.c: describes the command and the machine. */
+void write_properties(struct recorder *recorder);

@@ -1,0 +1,45 @@
+/*
+ * The threads and processes of a recording, as they are at the event being written.
+ *
+ * A thread goes on for a while after its task.exit: it frees memory, wakes those who wait for it
+ * and leaves its CPU. So a dead one keeps its id for some seconds, unless its tid is reused.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "record/procfs.h"
+
+struct recorder;
+
+struct traced_thread {
+	uint32_t id; /* the writer's */
+	int32_t pid;
+	int32_t tid;
+	bool exited;
+};
+
+struct traced_process {
+	uint64_t first_seen;
+	uint32_t image; /* a new number at each fork and exec */
+	uint32_t live_threads;
+};
+
+struct grave {
+	uint64_t time;
+	uint32_t id;
+	int32_t tid;
+};
+
+struct tasks {
+	struct map threads;	  /* by tid */
+	struct map processes;	  /* by pid */
+	VEC(struct grave) graves; /* oldest first */
+	uint32_t images;
+};
+
+/* 0 for an unknown process. */
+uint32_t tasks_image(const struct tasks *tasks, int32_t pid);
+/* Those that still exist, and have not left their pid to a stranger. The caller frees the list. */
+pid_list tasks_live_processes(const struct tasks *tasks);
+void tasks_forget_dead(struct recorder *recorder);
+void tasks_free(struct tasks *tasks);
