@@ -14,7 +14,7 @@ extern const struct source_ops guest_source;
 struct guests;
 
 /* A thread of a traced process, for as long as it has one slot: exec gives it a new one. */
-struct traced_thread {
+struct guest_task {
 	int32_t pid; /* pid and tid are as the recorder sees them */
 	int32_t tid;
 	uint32_t image;	 /* new at each exec or connection, and inherited by a fork; not trusted */
@@ -43,11 +43,11 @@ struct guest_handler {
 	/* As in source_ops. */
 	struct weft_error *(*follow)(void *state, int32_t pid, bool running);
 	/* False if the record makes no sense, which counts as a lost event. */
-	bool (*handle)(void *state, struct traced_thread *thread, struct guest_event *event);
+	bool (*handle)(void *state, struct guest_task *task, struct guest_event *event);
 	/* Some ten times a second, in the order of the trace. */
 	void (*tick)(void *state, uint64_t time);
 	/* The thread is gone or the recording is over, and all its records have been handled. */
-	void (*forget)(void *state, struct traced_thread *thread, uint64_t time);
+	void (*forget)(void *state, struct guest_task *task, uint64_t time);
 	/* The recording is about to end. */
 	void (*stop)(void *state);
 	void (*close)(void *state);
@@ -59,7 +59,7 @@ struct wire_arena *guests_arena(const struct guests *guests);
 const char *guests_invitation(const struct guests *guests);
 /* The threads that have slots. Valid during one call of a handler. */
 size_t guests_count(const struct guests *guests);
-struct traced_thread *guests_thread(const struct guests *guests, size_t index);
+struct guest_task *guests_task(const struct guests *guests, size_t index);
 /* Turns a recent stamp into the time of the trace. */
 uint64_t guests_time(struct guests *guests, uint64_t stamp);
 
