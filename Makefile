@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all test lint bench install clean
+.PHONY: all demo test lint bench install clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -14,6 +14,12 @@ all: $(BUILD)/build.ninja
 $(BUILD)/build.ninja:
 	meson setup --prefix=/ $(MESON_FLAGS) $(BUILD) || \
 		{ scripts/install-packages --explain build; exit 1; }
+
+demo:
+	@scripts/install-packages build
+	@$(MAKE) all
+	$(CC) -O2 -g -pthread examples/slow_cache.c -o $(BUILD)/slow_cache
+	$(BUILD)/weft why -- $(BUILD)/slow_cache
 
 test:
 	@scripts/install-packages build test
