@@ -9,6 +9,7 @@ cc = meson.get_compiler('c')
 
 # Built-in events are structs laid over arrays of cells, hence no strict aliasing.
 add_project_arguments('-D_GNU_SOURCE', '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
+  '-DWEFT_BIN_TO_LIB="@0@"'.format('..' / get_option('libdir')),
   '-fno-strict-aliasing', '-fvisibility=hidden', '-Wshadow', '-Wmissing-prototypes',
   language: 'c')
 

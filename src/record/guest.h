@@ -2,7 +2,7 @@
  * The source that reads what traced processes write to the arena.
  *
  * It knows threads, chunks and clocks, but not what records mean: each range of kinds has a
- * handler, listed in guest_source.c. Handlers are called in the order of the trace.
+ * handler, listed in guest_handlers.def. Handlers are called in the order of the trace.
  */
 #pragma once
 
@@ -57,7 +57,7 @@ struct recorder *guests_recorder(const struct guests *guests);
 struct wire_arena *guests_arena(const struct guests *guests);
 /* The text for guest_connect(): WIRE_INVITATION_LENGTH characters, terminated. It is a secret. */
 const char *guests_invitation(const struct guests *guests);
-/* The threads that have slots. Valid during one call of a handler. */
+/* The threads that have slots; skip those whose id is 0. Valid during one call of a handler. */
 size_t guests_count(const struct guests *guests);
 struct guest_task *guests_task(const struct guests *guests, size_t index);
 /* Turns a recent stamp into the time of the trace. */

@@ -3,6 +3,12 @@ syscall_names = custom_target('syscall_names', output: 'syscall_names.c', captur
 
 record_sources = [syscall_names] + files(
   'caller.c',
+  'guest_clock.c',
+  'guest_door.c',
+  'guest_lane.c',
+  'guest_launch.c',
+  'guest_source.c',
+  'guest_tenants.c',
   'launch.c',
   'launch_end.c',
   'merge.c',
@@ -15,7 +21,7 @@ record_sources = [syscall_names] + files(
   'standing.c',
   'tasks.c',
 )
-record_dependencies = [trace, stack]
+record_dependencies = [trace, stack, threads]
 
 record = declare_dependency(
   dependencies: record_dependencies,
