@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test lint bench install clean
+.PHONY: all demo test test-vm lint bench install clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -26,6 +26,11 @@ test:
 	@$(MAKE) all
 	ninja -C $(BUILD) unit-tests
 	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest $(TESTS)
+
+test-vm:
+	@scripts/install-packages build test vm
+	@$(MAKE) all
+	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest $(or $(TESTS),tests/vm)
 
 # FILES names files or folders; the default is everything. The build makes headers that are needed.
 lint:

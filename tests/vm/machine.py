@@ -1,0 +1,140 @@
+"""
+A virtual machine that runs shell scripts on a second kernel, where tests may change any setting.
+
+It has no network and sees nothing of the host. A job travels as a tar archive on a raw disk, the
+mailbox: the script, the programs that it needs, and its folder. A line on a serial port starts it,
+and the exit status comes back the same way, with the output and the folder in the mailbox. Files
+have the same paths on both sides.
+"""
+
+import io
+import os
+import re
+import select
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from harness import BUILD, ROOT, WEFT
+
+IMAGES = BUILD / "vm"
+MAILBOX_BYTES = 512 << 20
+DISK_BYTES = 32 << 20
+BOOT_SECONDS = 120
+
+
+def make_initramfs(folder):
+    root = folder / "root"
+    (root / "bin").mkdir(parents=True, exist_ok=True)
+    shutil.copy(IMAGES / "busybox", root / "bin")
+    shutil.copy(Path(__file__).with_name("init"), root)
+    (root / "bin/sh").symlink_to("busybox")
+    (root / "bin/weft").symlink_to(WEFT)
+    names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
+    archive = subprocess.check_output(
+        [IMAGES / "busybox", "cpio", "-o", "-H", "newc"], input=names.encode(), cwd=root
+    )
+    (folder / "initramfs").write_bytes(archive)
+    shutil.rmtree(root)
+
+
+def with_libraries(path):
+    listing = subprocess.run(["ldd", path], capture_output=True, text=True).stdout
+    return {path, *map(Path, re.findall(r"(/.+) \(0x", listing))}
+
+
+def weft_files():
+    """weft, and the libraries that it puts into programs."""
+    return {WEFT, *filter(Path.is_file, BUILD.glob("src/*/lib*.so*"))}
+
+
+def files_named_in(script):
+    """The files of the checkout and the build folder whose paths appear in a script."""
+    pattern = f"(?:{re.escape(str(BUILD))}|{re.escape(str(ROOT))})" + r"""/[^\s'";)]+"""
+    return {path for path in map(Path, re.findall(pattern, script)) if path.is_file()}
+
+
+class Machine:
+    """Boots on first use, and again after a job that did not end."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.mailbox = folder / "mailbox"
+        self.qemu = None
+        self.present = set()
+
+    def boot(self):
+        make_initramfs(self.folder)
+        for name, size in (("mailbox", MAILBOX_BYTES), ("disk", DISK_BYTES)):
+            with (self.folder / name).open("wb") as image:
+                image.truncate(size)
+        self.present = set()
+        self.qemu = subprocess.Popen([
+            "qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
+            "-display", "none", "-nic", "none", "-accel", "tcg", "-cpu", "Nehalem",
+            "-smp", "2", "-m", "1G", "-serial", "file:console", "-serial", "stdio",
+            "-kernel", IMAGES / "vmlinuz", "-initrd", "initramfs",
+            "-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests",
+            "-device", "nvme,serial=weft",
+            "-drive", "file=mailbox,format=raw,if=none,cache=unsafe,id=mailbox",
+            "-device", "nvme-ns,drive=mailbox",
+            "-drive", "file=disk,format=raw,if=none,cache=unsafe,id=disk",
+            "-device", "nvme-ns,drive=disk",
+        ], cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        assert self.read_line(BOOT_SECONDS) == "ready"
+
+    def stop(self):
+        if self.qemu:
+            self.qemu.kill()
+            self.qemu.communicate()
+            self.qemu = None
+
+    def read_line(self, timeout):
+        answered = select.select([self.qemu.stdout], [], [], timeout)[0]
+        line = self.qemu.stdout.readline() if answered else b""
+        if not line:
+            self.stop()
+            console = (self.folder / "console").read_text(errors="replace")
+            reason = "stopped" if answered else f"gave no answer in {timeout} s"
+            raise AssertionError(f"the virtual machine {reason}\n{console[-4000:]}")
+        return line.decode().strip()
+
+    def send(self, script, folder, files):
+        wanted = {*files, *files_named_in(script), *(() if self.present else weft_files())}
+        missing = set().union(*map(with_libraries, wanted - self.present)) - self.present
+        self.present |= missing
+
+        def for_everyone(member):
+            member.mode |= 0o777 if member.isdir() else 0o444
+            return member
+
+        with self.mailbox.open("r+b") as mailbox:
+            with tarfile.open(fileobj=mailbox, mode="w", dereference=True) as archive:
+                for path in [*sorted(missing), folder]:
+                    archive.add(path, os.path.normpath(path), filter=for_everyone)
+                member = tarfile.TarInfo("job/script")
+                member.size = len(script.encode())
+                archive.addfile(member, io.BytesIO(script.encode()))
+            size = mailbox.tell()
+        self.qemu.stdin.write(f"{size} {folder}\n".encode())
+
+    def receive(self, folder):
+        """Brings the folder's files back, and returns the script's stdout and stderr."""
+        with tarfile.open(self.mailbox, "r:") as archive:
+            for member in archive:
+                path = Path("/", member.name)
+                if member.isfile() and path.is_relative_to(folder):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(archive.extractfile(member).read())
+            return [
+                archive.extractfile(f"job/{stream}").read().decode(errors="replace")
+                for stream in ("stdout", "stderr")
+            ]
+
+    def run(self, script, folder, files=(), timeout=60):
+        if not self.qemu:
+            self.boot()
+        self.send(script, folder, files)
+        status = int(self.read_line(timeout))
+        return subprocess.CompletedProcess(script, status, *self.receive(folder))
