@@ -12,7 +12,10 @@ guest_runtime = static_library('guest-runtime',
   include_directories: includes,
   pic: true)
 
-preload_sources = []
+# The preload has these too and interposes them, so that a traced process has one runtime.
+emit_sources = files('emit.c', 'emit_bind.c')
+
+preload_sources = emit_sources
 
 # In the build tree the libraries lie in src/guest/, and once installed in lib/ and lib/weft/.
 preload = shared_library('weft-preload', preload_sources,
@@ -23,3 +26,18 @@ preload = shared_library('weft-preload', preload_sources,
   include_directories: includes,
   install: true,
   install_dir: get_option('libdir') / 'weft')
+
+libweft = shared_library('weft', emit_sources,
+  c_args: guest_args,
+  link_args: guest_link_args + ['-Wl,-Bsymbolic-functions',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'libweft.map'],
+  link_depends: 'libweft.map',
+  link_whole: guest_runtime,
+  dependencies: threads,
+  include_directories: includes,
+  version: meson.project_version(),
+  install: true)
+install_headers('../../include/weft/emit.h', '../../include/weft/emit_detail.h', subdir: 'weft')
+configure_file(input: 'weft.pc.in', output: 'weft.pc',
+  configuration: {'version': meson.project_version()},
+  install_dir: get_option('libdir') / 'pkgconfig')

@@ -3,8 +3,11 @@ syscall_names = custom_target('syscall_names', output: 'syscall_names.c', captur
 
 record_sources = [syscall_names] + files(
   'caller.c',
+  'declaration.c',
+  'declaration_mend.c',
   'guest_clock.c',
   'guest_door.c',
+  'guest_emit.c',
   'guest_lane.c',
   'guest_launch.c',
   'guest_source.c',
@@ -19,6 +22,7 @@ record_sources = [syscall_names] + files(
   'signals.c',
   'sources.c',
   'standing.c',
+  'switch_on.c',
   'tasks.c',
 )
 record_dependencies = [trace, stack, threads]

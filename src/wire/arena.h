@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "wire/program.h"
 #include "wire/records.h"
 #include "wire/sync.h"
 
@@ -92,6 +93,7 @@ struct wire_arena {
 	_Alignas(WIRE_CACHE_LINE) _Atomic uint64_t slots_taken[WIRE_SLOTS / 64];
 	_Atomic uint64_t chunks_taken[WIRE_CHUNKS / 64];
 	struct wire_waiters waiters;
+	struct wire_program program;
 	struct wire_slot slots[WIRE_SLOTS];
 
 	_Alignas(WIRE_LARGEST_PAGE) char small[WIRE_SMALL_CHUNKS][WIRE_SMALL_CHUNK];

@@ -1,0 +1,300 @@
+/* Writes the program's own events, and the built-in ones that it asks for. */
+#include "guest/emit.h"
+
+#include <string.h>
+#include <time.h>
+
+enum {
+	MOST_PIECES = 24, /* the fields that WEFT_EVENT takes */
+	COUNT_SIZE = sizeof(uint16_t),
+};
+
+/* The number of a site's type, or WIRE_TYPES or more if it belongs to a recording that is over. */
+static ALWAYS_INLINE size_t type_of(struct weft_site_ *site)
+{
+	struct wire_arena *arena = atomic_load_explicit(&guest.arena, memory_order_relaxed);
+	size_t type = (uintptr_t)__atomic_load_n(&site->gate, __ATOMIC_RELAXED) -
+		      ((uintptr_t)arena + offsetof(struct wire_arena, program.gates));
+	/* The site's next event then goes to weft_bind_(), which turns its module's switch off. */
+	if (unlikely(type >= WIRE_TYPES))
+		__atomic_store_n(&site->session, 0, __ATOMIC_RELAXED);
+	return type;
+}
+
+static NOINLINE void write_bytes(size_t type, const void *bytes, size_t size)
+{
+	struct guest_record record = guest_reserve(WIRE_EMIT_KINDS + type, size);
+	if (!record.payload)
+		return;
+	if (size)
+		memcpy(record.payload, bytes, size);
+	guest_commit(record);
+}
+
+static NOINLINE void write_words_slowly(size_t type, size_t size, uint64_t first, uint64_t second,
+					uint64_t third, uint64_t fourth)
+{
+	write_bytes(type, (uint64_t[]){ first, second, third, fourth }, size);
+}
+
+/* The path that must be fast: it calls nothing, and needs no stack. */
+static ALWAYS_INLINE void write_words(size_t type, size_t size, uint64_t first, uint64_t second,
+				      uint64_t third, uint64_t fourth)
+{
+	struct guest_record record = { 0 };
+	if (likely(guest.settings.counter))
+		record = guest_try_reserve(WIRE_EMIT_KINDS + type, size, wire_counter());
+	if (unlikely(!record.lane)) {
+		write_words_slowly(type, size, first, second, third, fourth);
+		return;
+	}
+	uint64_t *words = record.payload;
+	if (likely(size > 0))
+		words[0] = first;
+	if (likely(size > 8))
+		words[1] = second;
+	if (unlikely(size > 16)) {
+		words[2] = third;
+		if (size > 24)
+			words[3] = fourth;
+	}
+	guest_commit(record);
+}
+
+void weft_write_words_(struct weft_site_ *site, size_t size, uint64_t first, uint64_t second,
+		       uint64_t third, uint64_t fourth)
+{
+	size_t type = type_of(site);
+	if (likely(type < WIRE_TYPES))
+		write_words(type, size, first, second, third, fourth);
+}
+
+/* The bytes of a piece's elements; for one that cannot fit, just over an event's size. */
+static ALWAYS_INLINE uint32_t measure(const struct weft_piece_ *piece)
+{
+	if (piece->shape == WEFT_FIXED_)
+		return piece->count * piece->width;
+	if (!piece->data)
+		return 0;
+	if (piece->shape == WEFT_TERMINATED_)
+		return strnlen(piece->data, WIRE_EVENT_SIZE + 1);
+	return (piece->count > WIRE_EVENT_SIZE ? WIRE_EVENT_SIZE + 1 : piece->count) * piece->width;
+}
+
+/* At most `most` of a piece's `size` bytes, with no element or UTF-8 character split. */
+static uint32_t shorten(const struct weft_piece_ *piece, uint32_t size, uint32_t most)
+{
+	if (piece->shape == WEFT_FIXED_ || size <= most)
+		return size;
+	if (piece->shape == WEFT_COUNTED_)
+		return most - most % piece->width;
+	const uint8_t *text = piece->data;
+	for (int steps = 0; steps < 3 && most && (text[most] & 0xc0) == 0x80; steps++)
+		most--;
+	return most;
+}
+
+static size_t size_when_shortened(const struct weft_piece_ *pieces, const uint32_t *sizes,
+				  size_t count, uint32_t most)
+{
+	size_t total = 0;
+	for (size_t i = 0; i < count; i++)
+		total += shorten(&pieces[i], sizes[i], most) +
+			 (pieces[i].shape == WEFT_FIXED_ ? 0 : COUNT_SIZE);
+	return total;
+}
+
+/* Shortens the longest pieces until the event fits, so that the others stay whole. */
+static NOINLINE size_t cut(const struct weft_piece_ *pieces, uint32_t *sizes, size_t count)
+{
+	uint32_t most = 0;
+	for (uint32_t step = WIRE_EVENT_SIZE / 2; step; step /= 2)
+		if (size_when_shortened(pieces, sizes, count, most + step) <= WIRE_EVENT_SIZE)
+			most += step;
+	size_t total = size_when_shortened(pieces, sizes, count, most);
+	for (size_t i = 0; i < count; i++)
+		sizes[i] = shorten(&pieces[i], sizes[i], most);
+	return total;
+}
+
+static ALWAYS_INLINE char *pack(char *to, const struct weft_piece_ *piece, uint32_t size)
+{
+	if (piece->shape != WEFT_FIXED_) {
+		uint16_t count = size >> __builtin_ctz(piece->width);
+		memcpy(to, &count, COUNT_SIZE);
+		to += COUNT_SIZE;
+	}
+	/* The commonest sizes are worth sparing a call. */
+	if (unlikely(!piece->data))
+		memset(to, 0, size);
+	else if (size == sizeof(uint64_t))
+		memcpy(to, piece->data, sizeof(uint64_t));
+	else if (size == sizeof(uint32_t))
+		memcpy(to, piece->data, sizeof(uint32_t));
+	else
+		memcpy(to, piece->data, size);
+	return to + size;
+}
+
+/* True if the event found room. */
+static bool write_pieces(size_t type, const struct weft_piece_ *pieces, size_t count)
+{
+	uint32_t sizes[MOST_PIECES];
+	size_t total = 0;
+	for (size_t i = 0; i < count; i++) {
+		sizes[i] = measure(&pieces[i]);
+		total += sizes[i] + (pieces[i].shape == WEFT_FIXED_ ? 0 : COUNT_SIZE);
+	}
+	if (unlikely(total > WIRE_EVENT_SIZE)) {
+		total = cut(pieces, sizes, count);
+		type += WIRE_CUT;
+	}
+
+	struct guest_record record = guest_reserve(WIRE_EMIT_KINDS + type, total);
+	if (!record.payload)
+		return false;
+	char *to = record.payload;
+	for (size_t i = 0; i < count; i++)
+		to = pack(to, &pieces[i], sizes[i]);
+	guest_commit(record);
+	return true;
+}
+
+void weft_write_pieces_(struct weft_site_ *site, const struct weft_piece_ *pieces, size_t count)
+{
+	size_t type = type_of(site);
+	if (likely(type < WIRE_TYPES && count <= MOST_PIECES))
+		write_pieces(type, pieces, count);
+}
+
+void weft_emitter_write(struct weft_emitter *emitter, const void *fields, size_t size)
+{
+	if (!emitter || !weft_wanted_(&emitter->site))
+		return;
+	size_t type = type_of(&emitter->site);
+	if (type >= WIRE_TYPES)
+		return;
+	/* Only the recorder knows where these fields lie, so it mends the one that is split. */
+	if (size > WIRE_EVENT_SIZE)
+		write_bytes(type + WIRE_CUT, fields, WIRE_EVENT_SIZE);
+	else
+		write_bytes(type, fields, size);
+}
+
+/*
+ * The built-in events. Their pieces are the fields of trace/vocabulary.def, in order.
+ */
+
+/* clang-format off */
+#define TEXT(string) { (string), 0, 1, WEFT_TERMINATED_ }
+#define WORD(type, value) { &(type){ (value) }, 1, sizeof(uint64_t), WEFT_FIXED_ }
+/* clang-format on */
+#define PIECES(...) ((const struct weft_piece_[]){ __VA_ARGS__ })
+#define WRITE(type, ...)                                         \
+	(wanted(type) && write_pieces(type, PIECES(__VA_ARGS__), \
+				      sizeof(PIECES(__VA_ARGS__)) / sizeof(struct weft_piece_)))
+
+static ALWAYS_INLINE bool wanted(enum wire_type type)
+{
+	/* A language binding has no switch of its own, and relies on this library's. */
+	struct wire_arena *arena = guest.arena;
+	if (unlikely(__atomic_load_n(&weft_switch_, __ATOMIC_RELAXED) != (uintptr_t)arena)) {
+		weft_bind_(&weft_switch_, NULL);
+		arena = guest.arena;
+	}
+	return arena && atomic_load_explicit(&arena->program.gates[type], memory_order_relaxed);
+}
+
+static uint64_t thread_cpu_time(void)
+{
+	struct timespec used = { 0 };
+	SYSCALL(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * 1000000000ULL + used.tv_nsec;
+}
+
+/* What entering gives: 0 if the span is not recorded, else this plus any CPU time until then. */
+#define ENTERED 1
+
+uint64_t weft_span_enter(const char *name, unsigned flags)
+{
+	if (!WRITE(WIRE_SPAN_BEGIN, TEXT(name), WORD(uint64_t, 0)))
+		return 0;
+	return ENTERED + (flags & WEFT_WITH_CPU_TIME ? thread_cpu_time() : 0);
+}
+
+/* A span whose beginning was written ends whatever the gates say by then. */
+static void end_span(uint64_t id, uint64_t cpu_time)
+{
+	write_words(WIRE_SPAN_END, sizeof(id) + sizeof(cpu_time), id, cpu_time, 0, 0);
+}
+
+void weft_span_leave(uint64_t entered)
+{
+	if (!entered)
+		return;
+	uint64_t before = entered - ENTERED;
+	uint64_t now = before ? thread_cpu_time() : 0;
+	/* The clock starts again in the child of a fork. */
+	end_span(0, now > before ? now - before : 0);
+}
+
+uint64_t weft_span_begin(const char *name)
+{
+	static _Atomic uint64_t last_id;
+	if (!wanted(WIRE_SPAN_BEGIN))
+		return 0;
+	/* Relaxed: an id only has to be new. */
+	uint64_t id = atomic_fetch_add_explicit(&last_id, 1, memory_order_relaxed) + 1;
+	return WRITE(WIRE_SPAN_BEGIN, TEXT(name), WORD(uint64_t, id)) ? id : 0;
+}
+
+void weft_span_end(uint64_t span)
+{
+	if (span)
+		end_span(span, 0);
+}
+
+static void write_flow(const char *name, uint64_t id, enum wire_flow_step step)
+{
+	(void)WRITE(WIRE_FLOW, TEXT(name), WORD(uint64_t, id), WORD(int64_t, step));
+}
+
+void weft_flow_begin(const char *name, uint64_t id)
+{
+	write_flow(name, id, WIRE_FLOW_BEGIN);
+}
+
+void weft_flow_step(const char *name, uint64_t id)
+{
+	write_flow(name, id, WIRE_FLOW_STEP);
+}
+
+void weft_flow_end(const char *name, uint64_t id)
+{
+	write_flow(name, id, WIRE_FLOW_END);
+}
+
+void weft_counter(const char *name, double value)
+{
+	(void)WRITE(WIRE_COUNTER, TEXT(name), WORD(double, value));
+}
+
+void weft_name(const volatile void *object, const char *name)
+{
+	(void)WRITE(WIRE_NAME, WORD(uint64_t, (uintptr_t)object), TEXT(name));
+}
+
+void weft_tag(const char *key, const char *value)
+{
+	(void)WRITE(WIRE_TAG, TEXT(key), TEXT(value));
+}
+
+void weft_phase(const char *name)
+{
+	(void)WRITE(WIRE_PHASE, TEXT(name));
+}
+
+void weft_snapshot(const char *reason)
+{
+	(void)WRITE(WIRE_SNAPSHOT, TEXT(reason));
+}

@@ -1,0 +1,291 @@
+/* The recorder's side of <weft/emit.h>: learns the program's types, and writes its events. */
+#include <errno.h>
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "record/declaration.h"
+#include "record/guest.h"
+#include "record/switch_on.h"
+
+/* The field that only the events that were cut have. */
+#define CUT_MARK "truncated"
+
+enum type_state {
+	TYPE_UNKNOWN,
+	TYPE_REFUSED,
+	TYPE_MUTED,
+	TYPE_CHOSEN,
+};
+
+struct program_type {
+	enum type_state state;
+	uint32_t id; /* the writer's */
+	const struct weft_type *schema;
+};
+
+struct emits {
+	struct guests *guests;
+	struct recorder *recorder;
+	struct writer *writer;
+	struct wire_program *shared;
+	struct intern_table store; /* the schemas */
+	uint32_t declared;	   /* as shared->declared was when all were last learnt */
+	struct map fruitful;	   /* the globs that have matched, by address */
+	struct program_type types[WIRE_TYPES];
+	int64_t copy[WIRE_DECLARATION_LIMIT / sizeof(int64_t)];
+};
+
+static const enum builtin_event builtins[] = {
+	[WIRE_SPAN_BEGIN] = EV_span_begin, [WIRE_SPAN_END] = EV_span_end,
+	[WIRE_FLOW] = EV_flow_point,	   [WIRE_COUNTER] = EV_counter_value,
+	[WIRE_NAME] = EV_sync_name,	   [WIRE_TAG] = EV_tag_set,
+	[WIRE_PHASE] = EV_phase_mark,
+};
+
+_Static_assert((int)WIRE_FLOW_BEGIN == FLOW_BEGIN && (int)WIRE_FLOW_STEP == FLOW_STEP &&
+		       (int)WIRE_FLOW_END == FLOW_END,
+	       "flows are written as they come");
+
+static bool is_chosen(struct emits *emits, const struct weft_type *schema)
+{
+	const struct record_options *options = recorder_options(emits->recorder);
+	SCOPED_TEXT name = { 0 };
+	text_printf(&name, "%s.%s", schema->facility, schema->name);
+	bool chosen = !options->events.count;
+	vec_each(glob, &options->events) {
+		if (fnmatch(*glob, text_string(&name), 0) != 0)
+			continue;
+		map_put(&emits->fruitful, (uintptr_t)*glob, true);
+		chosen = true;
+	}
+	return chosen;
+}
+
+static void set_state(struct emits *emits, uint32_t number, enum type_state state)
+{
+	emits->types[number].state = state;
+	atomic_store_explicit(&emits->shared->gates[number], state == TYPE_CHOSEN,
+			      memory_order_relaxed);
+}
+
+static void choose(struct emits *emits, uint32_t number)
+{
+	bool chosen = is_chosen(emits, emits->types[number].schema);
+	/* A span ends if it began, and names serve the other sources' events. */
+	chosen |= number == WIRE_SPAN_END || number == WIRE_NAME;
+	set_state(emits, number, chosen ? TYPE_CHOSEN : TYPE_MUTED);
+}
+
+static struct weft_error *copy_declaration(struct emits *emits, uint32_t start,
+					   struct declaration *out)
+{
+	struct wire_declaration header = { .text_size = UINT32_MAX };
+	if (start < WIRE_DECLARATION_WORDS)
+		memcpy(&header, &emits->shared->words[start], sizeof(header));
+	atomic_signal_fence(memory_order_seq_cst); /* or the compiler may read it again */
+
+	size_t size = header.constant_count * sizeof(int64_t) + header.text_size;
+	if (size > sizeof(emits->copy) || start + 1 + (size + 7) / 8 > WIRE_DECLARATION_WORDS)
+		return error_new(EINVAL, "the program has overwritten its declaration");
+	memcpy(emits->copy, &emits->shared->words[start + 1], size);
+	*out = (struct declaration){ .constants = emits->copy,
+				     .constant_count = header.constant_count,
+				     .text = (char *)&emits->copy[header.constant_count],
+				     .size = header.text_size };
+	return NULL;
+}
+
+static struct weft_error *define_type(struct emits *emits, uint32_t start, struct weft_type *schema,
+				      struct program_type *type)
+{
+	struct declaration declaration;
+	TRY(copy_declaration(emits, start, &declaration));
+	TRY(declaration_parse(&declaration, &emits->store, schema));
+	TRY(writer_define_type(emits->writer, schema, &type->id));
+	uint32_t kept = intern(&emits->store, schema, sizeof(*schema));
+	if (!kept)
+		return error_no_memory();
+	type->schema = intern_at(&emits->store, kept)->bytes;
+	return NULL;
+}
+
+static void learn(struct emits *emits, uint32_t number)
+{
+	/* Pairs with the exchange in the guest's declare(): the declaration is whole. */
+	uint32_t place =
+		atomic_load_explicit(&emits->shared->declarations[number], memory_order_acquire);
+	if (!place || emits->types[number].state != TYPE_UNKNOWN)
+		return;
+	struct weft_type schema = { 0 };
+	SCOPED(error) *error = define_type(emits, place - 1, &schema, &emits->types[number]);
+	if (!error) {
+		choose(emits, number);
+		return;
+	}
+	set_state(emits, number, TYPE_REFUSED);
+	if (schema.name)
+		recorder_note(emits->recorder, "the event %s.%s is not recorded: %s",
+			      schema.facility, schema.name, error->message);
+	else
+		recorder_note(emits->recorder, "an event is not recorded: %s", error->message);
+}
+
+/* A type that has one more field, so that the others' events pay nothing for the mark. */
+static uint32_t marked_type(struct emits *emits, const struct weft_type *schema)
+{
+	struct weft_field fields[DECLARATION_MOST_FIELDS + 1];
+	memcpy(fields, schema->fields, schema->field_count * sizeof(*fields));
+	fields[schema->field_count] = (struct weft_field){ .name = CUT_MARK,
+							   .description = "the event was too long",
+							   .kind = WEFT_KIND_BOOL };
+	struct weft_type marked = *schema;
+	marked.fields = fields;
+	marked.field_count++;
+
+	uint32_t id = 0;
+	error_free(writer_define_type(emits->writer, &marked, &id));
+	return id;
+}
+
+static bool write_cut(struct emits *emits, const struct program_type *type,
+		      struct guest_event *event)
+{
+	const struct weft_type *schema = type->schema;
+	recorder_note(emits->recorder, "some %s.%s events were over %d bytes, and are truncated",
+		      schema->facility, schema->name, WIRE_EVENT_SIZE);
+	if (schema->builtin)
+		return writer_append_packed(emits->writer, &event->head, event->payload,
+					    event->size);
+
+	char mended[2 * WIRE_EVENT_SIZE + 1];
+	size_t size = packed_mend(schema, event->payload, event->size, mended, sizeof(mended) - 1);
+	event->head.type = marked_type(emits, schema);
+	if (size == SIZE_MAX || !event->head.type)
+		return false;
+	mended[size++] = true;
+	return writer_append_packed(emits->writer, &event->head, mended, size);
+}
+
+static __attribute__((noinline)) bool handle_unusual(struct emits *emits, struct guest_event *event)
+{
+	uint32_t number = event->kind - WIRE_EMIT_KINDS;
+	bool cut = number >= WIRE_CUT;
+	number %= WIRE_TYPES;
+	if (number >= WIRE_FIRST_DECLARED)
+		learn(emits, number);
+
+	const struct program_type *type = &emits->types[number];
+	if (type->state != TYPE_CHOSEN)
+		return type->state != TYPE_UNKNOWN;
+	event->head.type = type->id;
+	if (cut)
+		return write_cut(emits, type, event);
+	if (writer_append_packed(emits->writer, &event->head, event->payload, event->size))
+		return true;
+	recorder_note(emits->recorder,
+		      "some %s.%s events are lost: their bytes do not fit the declared fields",
+		      type->schema->facility, type->schema->name);
+	return false;
+}
+
+static bool handle(void *state, struct guest_task *task, struct guest_event *event)
+{
+	(void)task;
+	struct emits *emits = state;
+	uint32_t number = event->kind - WIRE_EMIT_KINDS;
+	if (likely(number < WIRE_TYPES && emits->types[number].state == TYPE_CHOSEN)) {
+		event->head.type = emits->types[number].id;
+		if (likely(writer_append_packed(emits->writer, &event->head, event->payload,
+						event->size)))
+			return true;
+	}
+	return handle_unusual(emits, event);
+}
+
+/* Closes the gates of new types without waiting for their events to come through. */
+static void tick(void *state, uint64_t time)
+{
+	(void)time;
+	struct emits *emits = state;
+	if (emits->shared->turned_away)
+		recorder_note(emits->recorder,
+			      "some events are not recorded: a recording has room for %d types, "
+			      "each declared in at most %d bytes",
+			      WIRE_TYPES - WIRE_FIRST_DECLARED, WIRE_DECLARATION_LIMIT);
+
+	uint32_t declared = emits->shared->declared;
+	if (declared == emits->declared)
+		return;
+	emits->declared = declared;
+	for (uint32_t number = WIRE_FIRST_DECLARED; number < WIRE_TYPES; number++)
+		learn(emits, number);
+}
+
+static void open_gates(struct emits *emits)
+{
+	for (uint32_t number = 0; number < WIRE_TYPES; number++)
+		atomic_store_explicit(&emits->shared->gates[number], true, memory_order_relaxed);
+}
+
+static struct weft_error *open_emits(struct guests *guests, void **state)
+{
+	struct emits *emits = calloc(1, sizeof(*emits));
+	if (!emits)
+		return error_no_memory();
+	emits->guests = guests;
+	emits->recorder = guests_recorder(guests);
+	emits->writer = recorder_writer(emits->recorder);
+	emits->shared = &guests_arena(guests)->program;
+
+	open_gates(emits);
+	for (uint32_t number = 0; number < COUNT_OF(builtins); number++) {
+		emits->types[number].id = builtins[number];
+		emits->types[number].schema = &builtin_types[builtins[number]];
+		choose(emits, number);
+	}
+	*state = emits;
+	return NULL;
+}
+
+static struct weft_error *follow(void *state, int32_t pid, bool running)
+{
+	struct emits *emits = state;
+	SCOPED(error) *error = running ? switch_on(pid, guests_invitation(emits->guests)) : NULL;
+	if (error)
+		recorder_note(emits->recorder, "%s", error->message);
+	return NULL;
+}
+
+static void stop(void *state)
+{
+	struct emits *emits = state;
+	tick(emits, 0);
+	vec_each(glob, &recorder_options(emits->recorder)->events) {
+		if (!map_get(&emits->fruitful, (uintptr_t)*glob))
+			recorder_note(emits->recorder,
+				      "--event %s matched none of the events that the program "
+				      "reached; their names are facility.name",
+				      *glob);
+	}
+}
+
+static void close_emits(void *state)
+{
+	struct emits *emits = state;
+	/* An event must reach libweft for its module to learn that the recording is over. */
+	open_gates(emits);
+	intern_free(&emits->store);
+	map_free(&emits->fruitful);
+	free(emits);
+}
+
+const struct guest_handler emit_handler = {
+	.first_kind = WIRE_EMIT_KINDS,
+	.end_kind = WIRE_EMIT_KINDS + WIRE_CUT + WIRE_TYPES,
+	.open = open_emits,
+	.follow = follow,
+	.handle = handle,
+	.tick = tick,
+	.stop = stop,
+	.close = close_emits,
+};
