@@ -10,6 +10,8 @@
 #include "stack/snapshot.h"
 #include "trace/writer.h"
 
+struct mapped_file;
+struct return_hook;
 struct stacks;
 
 struct weft_error *stacks_open(struct writer *writer, struct stacks **out);
@@ -25,8 +27,28 @@ void stacks_exited(struct stacks *stacks, int32_t pid);
 /* Reads the process's mappings from /proc, and writes task.map for those that are new. */
 void stacks_scan_mappings(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thread);
 
-/* These give a stack id, or 0. The last two are cheap to repeat. */
+/*
+ * For a source that reports every mapping as it is made. It must then also say when a process's
+ * old ones go, and stacks_execed() does nothing: an exec is reported only after the new program has
+ * been mapped. Without such a source, or once it has lost records, an unknown address makes the
+ * process's mappings be read from /proc.
+ */
+void stacks_expect_mappings(struct stacks *stacks, bool reported);
+void stacks_mappings_lost(struct stacks *stacks);
+void stacks_unmap_all(struct stacks *stacks, int32_t pid);
+/* Writes task.map. */
+void stacks_map(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thread,
+		const struct mapped_file *file);
+
+/* The hook sees every return address that is read from a stack. NULL removes it. */
+void stacks_hook_returns(struct stacks *stacks, struct return_hook *hook);
+
+/*
+ * These give a stack id, or 0. The frames of weft's own libraries are left out, but a sample keeps
+ * its innermost ones, so that weft's cost can be counted. The last two are cheap to repeat.
+ */
 uint32_t stacks_unwind(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot);
+uint32_t stacks_sample(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot);
 uint32_t stacks_call_site(struct stacks *stacks, int32_t pid, uint64_t return_address);
 uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address);
 

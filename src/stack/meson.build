@@ -1,1 +1,16 @@
-stack = declare_dependency(dependencies: base)
+stack_libraries = [
+  threads,
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('libxxhash'),
+  dependency('zlib'),
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+]
+
+stack = declare_dependency(
+  dependencies: [base, stack_libraries],
+  link_with: static_library('stack',
+    'debug_info.c', 'display_name.c', 'elf_file.c', 'machine.c', 'members.c', 'module.c',
+    'namer.c', 'names.c', 'rules.c', 'space.c', 'symbol_list.c', 'symbols.c', 'unwind.c',
+    'viewpoint.c',
+    dependencies: [base, stack_libraries]))

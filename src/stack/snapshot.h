@@ -8,24 +8,30 @@
 enum {
 	REGISTER_FP = 6,
 	REGISTER_SP = 7,
-	REGISTER_COUNT = 16
+	REGISTER_COUNT = 16,
+	REGISTER_RETURN = 16, /* no real register */
 };
+#define CALL_PUSHES_ADDRESS true
+#define CODE_ADDRESS_MASK UINT64_MAX
 #elif defined(__aarch64__)
 enum {
 	REGISTER_FP = 29,
+	REGISTER_RETURN = 30,
 	REGISTER_SP = 31,
-	REGISTER_COUNT = 32
+	REGISTER_COUNT = 32,
 };
+#define CALL_PUSHES_ADDRESS false
+#define CODE_ADDRESS_MASK ((1ULL << 48) - 1) /* the bits above may hold a signature */
 #else
 #error "weft records on x86-64 and aarch64"
 #endif
 
 struct stack_snapshot {
-	uint64_t pc; /* 0 if there is no user part */
+	/* 0 if there is no user part. To start from a return address, give that less one. */
+	uint64_t pc;
 	uint64_t registers[REGISTER_COUNT];
 	uint32_t known; /* a bit for each register that is set */
-	/* The stack from the stack pointer up. It is not trusted, and may change while it is read.
-	 */
+	/* From the stack pointer up. It is not trusted, and may change while it is read. */
 	const void *bytes;
 	size_t size;
 	const uint64_t *kernel_frames; /* innermost first */

@@ -1,0 +1,39 @@
+/* Opening perf events, the layout of the records that weft asks for, and what to say on refusal. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+#include "stack/snapshot.h"
+
+/* How every sample begins. A call chain, registers and a copy of the stack follow. */
+struct perf_sample_head {
+	struct perf_event_header header;
+	uint64_t id;
+	uint32_t pid, tid;
+	uint64_t time;
+};
+
+/* How every other record ends. */
+struct perf_trailer {
+	uint32_t pid, tid;
+	uint64_t time;
+	uint64_t id;
+};
+
+/* A disabled event that counts nothing, sees only user code, and writes the records above. */
+struct perf_event_attr perf_plain_attr(void);
+/* Makes its samples carry stacks. */
+void perf_ask_for_stacks(struct perf_event_attr *attr, uint32_t stack_size);
+/* The snapshot points into the sample. False if the sample is malformed. */
+bool perf_sample_snapshot(const struct perf_sample_head *sample, struct stack_snapshot *out);
+
+/* A descriptor, or -1 and errno. */
+int perf_open(const struct perf_event_attr *attr, int32_t tid, int cpu);
+/* Whether this thread may open such an event on itself. Sets errno if not. */
+bool perf_allows(const struct perf_event_attr *attr);
+
+/* Why perf_event_open() failed with this errno value on a plain event, and what to do about it. */
+const char *perf_obstacle(int code);
+const char *perf_remedy(int code);
+#define PERF_KERNEL_REMEDY "run as root, or: sudo sysctl kernel.perf_event_paranoid=1"

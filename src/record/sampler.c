@@ -1,0 +1,263 @@
+#include "record/sampler.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "base/units.h"
+#include "record/procfs.h"
+#include "record/stacks.h"
+
+enum {
+	/* A ring holds this long a run of samples, if the limits below allow. */
+	RING_MILLISECONDS = 200,
+	SMALLEST_RING = 16 << 10,
+	USUAL_RING = 512 << 10, /* what any user may lock for each CPU */
+	LARGEST_RING = 16 << 20,
+	ALL_RINGS = 64 << 20,
+	MOST_ATTACH_PASSES = 8,
+};
+
+static void deliver(struct stream *stream, uint64_t limit)
+{
+	struct sampler_cpu *cpu = CONTAINER_OF(stream, struct sampler_cpu, stream);
+	struct perf_ring *ring = &cpu->ring;
+	do {
+		sampler_handle_record(cpu, perf_ring_take(ring, cpu->sampler->spare));
+		cpu->last_time = stream->next_time;
+		stream->next_time = ring->tail == ring->head ? NEVER : perf_ring_time(ring);
+	} while (stream->next_time <= limit);
+	perf_ring_release(ring);
+}
+
+static uint64_t sampler_poll(struct source *source, uint64_t now)
+{
+	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	vec_each(cpu, &sampler->cpus) {
+		struct perf_ring *ring = &cpu->ring;
+		perf_ring_refresh(ring);
+		if (ring->tail == ring->head)
+			continue;
+		cpu->stream.next_time = perf_ring_time(ring);
+		recorder_offer(sampler->recorder, &cpu->stream);
+	}
+	return now;
+}
+
+static void close_rings(struct sampler *sampler)
+{
+	vec_each(cpu, &sampler->cpus)
+		perf_ring_close(&cpu->ring);
+	sampler->cpus.count = 0;
+}
+
+static void sampler_stop(struct source *source)
+{
+	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	vec_each(event, &sampler->events)
+		close(*event);
+	vec_free(&sampler->events);
+}
+
+static void sampler_close(struct source *source)
+{
+	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	stacks_expect_mappings(recorder_stacks(sampler->recorder), false);
+	sampler_stop(source);
+	close_rings(sampler);
+	vec_free(&sampler->cpus);
+	map_free(&sampler->execs);
+	map_each(entry, &sampler->clocks)
+		free((void *)(uintptr_t)entry->value);
+	map_free(&sampler->clocks);
+	free(sampler);
+}
+
+/* False, with errno, unless every CPU that is online has a ring. */
+static bool open_rings_of(struct sampler *sampler, int cpu_count, size_t size)
+{
+	for (int number = 0; number < cpu_count; number++) {
+		struct sampler_cpu cpu = { .stream = { NEVER, deliver }, .sampler = sampler };
+		if (perf_ring_open(&cpu.ring, number, size)) {
+			sampler->cpus.items[sampler->cpus.count++] = cpu;
+		} else if (errno != ENODEV && errno != EINVAL) {
+			int code = errno;
+			close_rings(sampler);
+			errno = code;
+			return false;
+		}
+	}
+	return true;
+}
+
+static size_t ring_size_wanted(const struct record_options *options, int cpu_count)
+{
+	uint64_t needed =
+		(uint64_t)options->frequency * options->stack_size * RING_MILLISECONDS / 1000;
+	size_t size = USUAL_RING;
+	while (size < needed && size < LARGEST_RING && 2 * size * cpu_count <= ALL_RINGS)
+		size *= 2;
+	return size;
+}
+
+static struct weft_error *open_rings(struct sampler *sampler)
+{
+	int cpu_count = sysconf(_SC_NPROCESSORS_CONF);
+	if (!vec_reserve(&sampler->cpus, (size_t)cpu_count))
+		return error_no_memory();
+
+	size_t size = ring_size_wanted(recorder_options(sampler->recorder), cpu_count);
+	while (!open_rings_of(sampler, cpu_count, size)) {
+		size /= 2;
+		if (errno != EPERM && errno != ENOMEM)
+			return error_new(errno, "no samples, because %s; %s", perf_obstacle(errno),
+					 perf_remedy(errno));
+		if (size < (size_t)MAX(SMALLEST_RING, getpagesize()))
+			return error_new(ENOMEM, "no samples, because no memory may be locked for "
+						 "their buffers; raise `ulimit -l`");
+	}
+	/* A sample that takes up much of a ring would mostly be lost. */
+	sampler->attr.sample_stack_user = MIN(sampler->attr.sample_stack_user, size / 8);
+	vec_each(cpu, &sampler->cpus)
+		TRY(recorder_watch(sampler->recorder, cpu->ring.fd));
+	return NULL;
+}
+
+/* Asks for everything, and then for less until the kernel agrees. */
+static struct weft_error *choose_event(struct sampler *sampler)
+{
+	const struct record_options *options = recorder_options(sampler->recorder);
+	struct perf_event_attr *attr = &sampler->attr;
+	*attr = perf_plain_attr();
+	if (!perf_allows(attr))
+		return error_new(errno, "no samples, because %s; %s", perf_obstacle(errno),
+				 perf_remedy(errno));
+
+	attr->inherit = attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
+	attr->build_id = true;
+	attr->build_id = perf_allows(attr);
+	if (!options->frequency)
+		return NULL;
+	attr->config = PERF_COUNT_SW_CPU_CLOCK;
+	attr->sample_period = sampler->period = SECOND / options->frequency;
+	perf_ask_for_stacks(attr, options->stack_size);
+	attr->exclude_kernel = false;
+	attr->exclude_kernel = !perf_allows(attr);
+	return NULL;
+}
+
+static void describe(struct sampler *sampler)
+{
+	const struct perf_event_attr *attr = &sampler->attr;
+	snprintf(sampler->detail, sizeof(sampler->detail), "%u Hz, %s frames, %u bytes of stack%s",
+		 recorder_options(sampler->recorder)->frequency,
+		 attr->exclude_kernel ? "user" : "user and kernel", attr->sample_stack_user,
+		 sampler->has_switches ? ", context switches" : "");
+	sampler->source.detail = sampler->period ? sampler->detail : "no samples";
+}
+
+extern const struct source_ops sampler_source;
+
+static struct weft_error *sampler_open(struct recorder *recorder, struct source **out)
+{
+	struct sampler *sampler = calloc(1, sizeof(*sampler));
+	if (!sampler)
+		return error_no_memory();
+	sampler->source.ops = &sampler_source;
+	sampler->recorder = recorder;
+	struct weft_error *error = choose_event(sampler) ?: open_rings(sampler);
+	if (error) {
+		sampler_close(&sampler->source);
+		return error;
+	}
+
+	recorder_claim(recorder, DUTY_MAPPINGS);
+	stacks_expect_mappings(recorder_stacks(recorder), true);
+	sampler->has_tasks = recorder_claim(recorder, DUTY_TASKS);
+	sampler->has_switches =
+		recorder_options(recorder)->kernel && recorder_claim(recorder, DUTY_SWITCHES);
+	sampler->attr.context_switch = sampler->has_switches;
+	describe(sampler);
+	*out = &sampler->source;
+	return NULL;
+}
+
+/* An inherited event can write to a ring only if it is tied to one CPU. */
+static struct weft_error *follow_thread(struct sampler *sampler, int32_t tid, bool running)
+{
+	struct perf_event_attr attr = sampler->attr;
+	attr.disabled = attr.enable_on_exec = !running;
+	if (!vec_reserve(&sampler->events, sampler->events.count + sampler->cpus.count))
+		return error_no_memory();
+	vec_each(cpu, &sampler->cpus) {
+		int fd = perf_open(&attr, tid, cpu->ring.cpu);
+		if (fd < 0 && (errno == ESRCH || errno == ENODEV))
+			continue;
+		if (fd < 0 && errno == EMFILE)
+			return error_new(errno,
+					 "no samples, because they take a descriptor for each "
+					 "thread and CPU; raise `ulimit -Hn`");
+		if (fd < 0)
+			return error_from_errno("no samples, because thread %d cannot be sampled",
+						tid);
+		sampler->events.items[sampler->events.count++] = fd;
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd) != 0 && errno != ESRCH)
+			return error_from_errno(
+				"no samples, because their buffer cannot be shared");
+	}
+	return NULL;
+}
+
+/* Looks ahead in the rings: a thread whose birth is recorded there has inherited the events. */
+static void add_heirs(struct sampler *sampler, struct map *followed)
+{
+	vec_each(cpu, &sampler->cpus) {
+		struct perf_ring ahead = cpu->ring;
+		perf_ring_refresh(&ahead);
+		while (ahead.tail != ahead.head)
+			map_put(followed,
+				sampler_new_thread(perf_ring_take(&ahead, sampler->spare)), true);
+	}
+}
+
+/* Threads come and go meanwhile, so this goes on until a pass finds no new one. */
+static struct weft_error *follow_running(struct sampler *sampler, int32_t pid)
+{
+	struct map followed = { 0 };
+	struct weft_error *error = NULL;
+	bool found = true;
+	for (int pass = 0; pass < MOST_ATTACH_PASSES && found && !error; pass++) {
+		pid_list tids = { 0 };
+		procfs_list(pid, &tids);
+		add_heirs(sampler, &followed);
+		found = false;
+		vec_each(tid, &tids) {
+			if (error || map_get(&followed, *tid))
+				continue;
+			found = true;
+			map_put(&followed, *tid, true);
+			error = follow_thread(sampler, *tid, true);
+		}
+		vec_free(&tids);
+	}
+	map_free(&followed);
+	return error;
+}
+
+static struct weft_error *sampler_follow(struct source *source, int32_t pid, bool running)
+{
+	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	if (running)
+		return follow_running(sampler, pid);
+	sampler->held = pid;
+	return follow_thread(sampler, pid, false);
+}
+
+const struct source_ops sampler_source = {
+	.name = "sampler",
+	.open = sampler_open,
+	.follow = sampler_follow,
+	.poll = sampler_poll,
+	.stop = sampler_stop,
+	.close = sampler_close,
+};

@@ -1,0 +1,38 @@
+/*
+ * The sampler: perf events on the traced threads, which their children inherit. It takes timer
+ * samples and follows mappings. Where BPF is refused it also follows threads and context switches.
+ *
+ * sampler.c sets the events up; sampler_records.c turns their records into the trace's events.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "record/perf_ring.h"
+#include "record/source.h"
+
+struct sampler_cpu {
+	struct stream stream;
+	struct sampler *sampler;
+	struct perf_ring ring;
+	uint64_t last_time; /* of the last record taken */
+};
+
+struct sampler {
+	struct source source;
+	struct recorder *recorder;
+	struct perf_event_attr attr;
+	uint64_t period; /* 0 if there are no timer samples */
+	bool has_tasks, has_switches;
+	VEC(struct sampler_cpu) cpus;
+	VEC(int) events;
+	char detail[96];
+
+	int32_t held;	   /* the command, until it has called exec */
+	struct map execs;  /* the processes whose next mapping will be their new program */
+	struct map clocks; /* a tid to its `struct thread_clock` */
+	_Alignas(uint64_t) char spare[PERF_LARGEST_RECORD];
+};
+
+void sampler_handle_record(struct sampler_cpu *cpu, const struct perf_event_header *record);
+/* The thread that the record says was made, or 0. */
+int32_t sampler_new_thread(const struct perf_event_header *record);

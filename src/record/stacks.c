@@ -1,0 +1,303 @@
+#include "record/stacks.h"
+
+#include "base/units.h"
+#include "stack/namer.h"
+#include "stack/unwind.h"
+
+enum {
+	MOST_FRAMES = 1024
+};
+
+#define RESCAN_INTERVAL (20 * MILLISECOND)
+
+struct process {
+	struct space space;
+	uint64_t next_rescan;
+	VEC(uint64_t) unannounced; /* the starts of mappings that have no task.map yet */
+};
+
+struct stacks {
+	struct writer *writer;
+	struct namer *namer;
+	struct modules modules;
+	struct module *kernel;
+	struct map processes;
+	struct return_hook *hook;
+	bool source_unmaps;
+	bool all_reported;
+
+	struct text variable;
+	struct frame frames[MOST_FRAMES];
+	uint32_t locations[MOST_FRAMES];
+};
+
+static void receive_names(void *writer, uint32_t location, const struct named_frame *named,
+			  size_t count)
+{
+	struct weft_frame frames[MOST_INLINED];
+	for (size_t i = 0; i < count; i++)
+		frames[i] = (struct weft_frame){ .function = named[i].function,
+						 .file = named[i].file,
+						 .module = "",
+						 .line = named[i].line,
+						 .named = named[i].named,
+						 .inlined = i + 1 < count };
+	writer_name_location(writer, location, frames, count);
+}
+
+struct weft_error *stacks_open(struct writer *writer, struct stacks **out)
+{
+	struct stacks *stacks = calloc(1, sizeof(*stacks));
+	if (!stacks)
+		return error_no_memory();
+	stacks->writer = writer;
+	modules_init(&stacks->modules);
+	stacks->namer = namer_new(receive_names, writer);
+	stacks->kernel = module_of_kernel();
+	if (!stacks->namer || !stacks->kernel) {
+		stacks_close(stacks);
+		return error_no_memory();
+	}
+	*out = stacks;
+	return NULL;
+}
+
+void stacks_flush(struct stacks *stacks)
+{
+	namer_exchange(stacks->namer);
+}
+
+static void process_free(struct process *process)
+{
+	if (!process)
+		return;
+	space_clear(&process->space);
+	vec_free(&process->unannounced);
+	free(process);
+}
+
+void stacks_close(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	namer_finish(stacks->namer);
+	map_each(entry, &stacks->processes)
+		process_free((struct process *)(uintptr_t)entry->value);
+	map_free(&stacks->processes);
+	module_release(stacks->kernel);
+	modules_free(&stacks->modules);
+	text_free(&stacks->variable);
+	free(stacks);
+}
+
+/* NULL when memory runs out. */
+static struct process *process_of(struct stacks *stacks, int32_t pid)
+{
+	struct process *process = map_get_pointer(&stacks->processes, pid);
+	if (likely(process))
+		return process;
+	process = calloc(1, sizeof(*process));
+	if (!process || !map_put_pointer(&stacks->processes, pid, process)) {
+		free(process);
+		return NULL;
+	}
+	process->space.lineage[0] = pid;
+	return process;
+}
+
+void stacks_exited(struct stacks *stacks, int32_t pid)
+{
+	process_free(map_get_pointer(&stacks->processes, pid));
+	map_remove(&stacks->processes, pid);
+}
+
+void stacks_forked(struct stacks *stacks, int32_t parent_pid, int32_t pid)
+{
+	stacks_exited(stacks, pid);
+	struct process *parent = process_of(stacks, parent_pid), *child = process_of(stacks, pid);
+	if (parent && child && parent != child)
+		space_inherit(&child->space, &parent->space);
+}
+
+void stacks_unmap_all(struct stacks *stacks, int32_t pid)
+{
+	struct process *process = process_of(stacks, pid);
+	if (!process)
+		return;
+	space_clear(&process->space);
+	process->unannounced.count = 0;
+	process->next_rescan = 0;
+}
+
+void stacks_execed(struct stacks *stacks, int32_t pid)
+{
+	if (!stacks->source_unmaps)
+		stacks_unmap_all(stacks, pid);
+}
+
+void stacks_expect_mappings(struct stacks *stacks, bool reported)
+{
+	stacks->source_unmaps = stacks->all_reported = reported;
+}
+
+void stacks_mappings_lost(struct stacks *stacks)
+{
+	stacks->all_reported = false;
+}
+
+void stacks_hook_returns(struct stacks *stacks, struct return_hook *hook)
+{
+	stacks->hook = hook;
+}
+
+static void announce(struct stacks *stacks, uint64_t time, uint32_t thread,
+		     const struct mapping *mapping)
+{
+	if (!mapping)
+		return;
+	const struct build_id *id = &mapping->module->build_id;
+	struct event_head head = {
+		.time = time, .type = EV_task_map, .thread = thread, .cpu = NO_CPU
+	};
+	writer_append(
+		stacks->writer, &head,
+		&(struct ev_task_map){
+			.start = mapping->start,
+			.end = mapping->end,
+			.offset = mapping->module->generated ? 0 : mapping->offset,
+			.path = STRING_CELL(mapping->module->path),
+			.build_id = &(struct weft_bytes){ (const char *)id->bytes, id->size } });
+}
+
+void stacks_map(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thread,
+		const struct mapped_file *file)
+{
+	struct process *process = process_of(stacks, pid);
+	if (process)
+		announce(stacks, time, thread, space_map(&process->space, &stacks->modules, file));
+}
+
+static void note_unannounced(void *context, const struct mapping *mapping)
+{
+	struct process *process = context;
+	(void)vec_push(&process->unannounced, mapping->start);
+}
+
+void stacks_scan_mappings(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thread)
+{
+	struct process *process = process_of(stacks, pid);
+	if (!process)
+		return;
+	space_scan(&process->space, &stacks->modules, note_unannounced, process);
+	vec_each(start, &process->unannounced)
+		announce(stacks, time, thread, space_find(&process->space, *start));
+	vec_free(&process->unannounced);
+}
+
+/* After an unknown address: true if there may be new mappings to try. */
+static bool rescan(struct stacks *stacks, struct process *process)
+{
+	if (stacks->all_reported || monotonic_now() < process->next_rescan)
+		return false;
+	space_scan(&process->space, &stacks->modules, note_unannounced, process);
+	process->next_rescan = monotonic_now() + RESCAN_INTERVAL;
+	return true;
+}
+
+static uint32_t location_of(struct stacks *stacks, struct module *module, uint64_t address)
+{
+	uint32_t location = map_get(&module->locations, address);
+	if (likely(location))
+		return location;
+	location = writer_define_location(stacks->writer, module->path, address,
+					  module == stacks->kernel);
+	if (location && map_put(&module->locations, address, location))
+		namer_ask(stacks->namer, location, module, address);
+	return location;
+}
+
+static size_t add_kernel_frames(struct stacks *stacks, const struct stack_snapshot *snapshot)
+{
+	size_t depth = MIN(snapshot->kernel_depth, MOST_FRAMES / 2);
+	for (size_t i = 0; i < depth; i++)
+		stacks->locations[i] =
+			location_of(stacks, stacks->kernel, snapshot->kernel_frames[i] - (i > 0));
+	return depth;
+}
+
+static enum unwind_end unwind_process(struct stacks *stacks, int32_t pid,
+				      const struct stack_snapshot *snapshot,
+				      struct unwinding *unwinding)
+{
+	struct process *process = process_of(stacks, pid);
+	if (!process)
+		return UNWIND_NO_MAPPING;
+	enum unwind_end end = unwind(&process->space, snapshot, unwinding);
+	if (end == UNWIND_NO_MAPPING && rescan(stacks, process))
+		end = unwind(&process->space, snapshot, unwinding);
+	return end;
+}
+
+static uint32_t take_stack(struct stacks *stacks, int32_t pid,
+			   const struct stack_snapshot *snapshot, bool keep_own)
+{
+	size_t depth = add_kernel_frames(stacks, snapshot);
+	struct unwinding unwinding = { stacks->hook, stacks->frames, MOST_FRAMES - depth, 0 };
+	enum unwind_end end =
+		snapshot->pc ? unwind_process(stacks, pid, snapshot, &unwinding) : UNWIND_WHOLE;
+
+	for (const struct frame *frame = stacks->frames; frame < stacks->frames + unwinding.depth;
+	     frame++) {
+		keep_own &= frame->module->is_weft;
+		if (keep_own || !frame->module->is_weft)
+			stacks->locations[depth++] =
+				location_of(stacks, frame->module, frame->address);
+	}
+	if (!depth)
+		return 0;
+	return writer_define_stack(stacks->writer, stacks->locations, depth, end != UNWIND_WHOLE);
+}
+
+uint32_t stacks_unwind(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot)
+{
+	return take_stack(stacks, pid, snapshot, false);
+}
+
+uint32_t stacks_sample(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot)
+{
+	return take_stack(stacks, pid, snapshot, true);
+}
+
+uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address)
+{
+	struct process *process = process_of(stacks, pid);
+	if (!process || !address)
+		return 0;
+	const struct mapping *mapping = space_find(&process->space, address);
+	if (!mapping && rescan(stacks, process))
+		mapping = space_find(&process->space, address);
+	if (!mapping)
+		return 0;
+	uint32_t location = location_of(stacks, mapping->module, address - mapping->bias);
+	return writer_define_stack(stacks->writer, &location, 1, false);
+}
+
+uint32_t stacks_call_site(struct stacks *stacks, int32_t pid, uint64_t return_address)
+{
+	return return_address ? stacks_function(stacks, pid, return_address - 1) : 0;
+}
+
+const char *stacks_variable(struct stacks *stacks, int32_t pid, uint64_t address)
+{
+	struct process *process = process_of(stacks, pid);
+	if (!process)
+		return NULL;
+	const struct mapping *mapping = space_find_data(&process->space, address);
+	if (!mapping && rescan(stacks, process))
+		mapping = space_find_data(&process->space, address);
+	stacks->variable.length = 0;
+	if (!mapping || !mapping->module->names ||
+	    !names_variable(mapping->module->names, address - mapping->bias, &stacks->variable))
+		return NULL;
+	return text_string(&stacks->variable);
+}

@@ -1,0 +1,175 @@
+#include "stack/namer.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+enum {
+	MOST_POSTPONED = 1 << 16
+};
+
+struct question {
+	uint32_t ticket;
+	struct module *module; /* held */
+	uint64_t address;
+};
+typedef VEC(struct question) questions;
+
+struct answer {
+	uint32_t ticket;
+	uint32_t count; /* of frames */
+};
+
+struct answers {
+	VEC(struct answer) list;
+	VEC(struct named_frame) frames;
+};
+
+struct namer {
+	name_receiver *receive;
+	void *context;
+	questions unsent;
+	pthread_t thread;
+	bool started;
+
+	pthread_mutex_t lock; /* guards these four */
+	pthread_cond_t asked;
+	questions sent;
+	struct answers answers;
+	bool finishing;
+
+	/* The thread's own. The strings never move, so the receiver may read them meanwhile. */
+	struct intern_table strings;
+	questions postponed; /* some JIT compilers write their names only as they exit */
+};
+
+struct namer *namer_new(name_receiver *receive, void *context)
+{
+	struct namer *namer = malloc(sizeof(*namer));
+	if (namer)
+		*namer = (struct namer){ .receive = receive,
+					 .context = context,
+					 .lock = PTHREAD_MUTEX_INITIALIZER,
+					 .asked = PTHREAD_COND_INITIALIZER };
+	return namer;
+}
+
+static bool answer(struct namer *namer, const struct question *question)
+{
+	struct named_frame frames[MOST_INLINED];
+	size_t count =
+		names_at(question->module->names, question->address, &namer->strings, frames);
+	if (!count)
+		return false;
+
+	pthread_mutex_lock(&namer->lock);
+	struct answers *answers = &namer->answers;
+	if (vec_reserve(&answers->frames, answers->frames.count + count) &&
+	    vec_push(&answers->list, (struct answer){ question->ticket, count })) {
+		memcpy(answers->frames.items + answers->frames.count, frames,
+		       count * sizeof(*frames));
+		answers->frames.count += count;
+	}
+	pthread_mutex_unlock(&namer->lock);
+	return true;
+}
+
+/* Empties the batch. Questions that may find an answer later go to `later`, unless that is NULL. */
+static void answer_all(struct namer *namer, questions *batch, questions *later)
+{
+	struct map refreshed = { 0 };
+	vec_each(question, batch) {
+		struct module *module = question->module;
+		if (module->generated && !map_get(&refreshed, (uintptr_t)module)) {
+			names_refresh(module->names);
+			map_put(&refreshed, (uintptr_t)module, true);
+		}
+		bool postponed = !answer(namer, question) && module->generated && later &&
+				 later->count < MOST_POSTPONED && vec_push(later, *question);
+		if (!postponed)
+			module_release(module);
+	}
+	map_free(&refreshed);
+	vec_free(batch);
+}
+
+static void *serve(void *argument)
+{
+	struct namer *namer = argument;
+	for (bool last = false; !last;) {
+		pthread_mutex_lock(&namer->lock);
+		while (!namer->sent.count && !namer->finishing)
+			pthread_cond_wait(&namer->asked, &namer->lock);
+		questions batch = namer->sent;
+		namer->sent = (questions){ 0 };
+		last = namer->finishing;
+		pthread_mutex_unlock(&namer->lock);
+		answer_all(namer, &batch, &namer->postponed);
+	}
+	return NULL;
+}
+
+/* Signals are for the recorder's own thread, but for those that this one's faults raise. */
+static bool start(struct namer *namer)
+{
+	sigset_t blocked, before;
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGBUS);
+	sigdelset(&blocked, SIGSEGV);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+	bool started = pthread_create(&namer->thread, NULL, serve, namer) == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (started)
+		pthread_setname_np(namer->thread, "weft-names");
+	return started;
+}
+
+void namer_ask(struct namer *namer, uint32_t ticket, struct module *module, uint64_t address)
+{
+	if (module->names && vec_push(&namer->unsent, (struct question){ ticket, module, address }))
+		module_hold(module);
+}
+
+void namer_exchange(struct namer *namer)
+{
+	if (!namer->started && namer->unsent.count)
+		namer->started = start(namer);
+
+	pthread_mutex_lock(&namer->lock);
+	bool sending = namer->unsent.count && !namer->sent.count;
+	if (sending) {
+		namer->sent = namer->unsent;
+		namer->unsent = (questions){ 0 };
+	}
+	struct answers answers = namer->answers;
+	namer->answers = (struct answers){ 0 };
+	pthread_mutex_unlock(&namer->lock);
+	if (sending)
+		pthread_cond_signal(&namer->asked);
+
+	const struct named_frame *frames = answers.frames.items;
+	vec_each(ready, &answers.list) {
+		namer->receive(namer->context, ready->ticket, frames, ready->count);
+		frames += ready->count;
+	}
+	vec_free(&answers.list);
+	vec_free(&answers.frames);
+}
+
+void namer_finish(struct namer *namer)
+{
+	if (!namer)
+		return;
+	pthread_mutex_lock(&namer->lock);
+	namer->finishing = true;
+	pthread_cond_signal(&namer->asked);
+	pthread_mutex_unlock(&namer->lock);
+
+	if (namer->started)
+		pthread_join(namer->thread, NULL);
+	answer_all(namer, &namer->sent, NULL);
+	answer_all(namer, &namer->unsent, NULL);
+	answer_all(namer, &namer->postponed, NULL);
+	namer_exchange(namer);
+	intern_free(&namer->strings);
+	free(namer);
+}

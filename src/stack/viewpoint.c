@@ -1,0 +1,150 @@
+#include "stack/viewpoint.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static struct rights own_rights(void)
+{
+	struct rights rights = { .user = geteuid(), .group = getegid() };
+	rights.group_count = getgroups(VIEWPOINT_GROUPS, rights.groups);
+	return rights;
+}
+
+/* The last number on a line: of ids the file system's, of pids the innermost namespace's. */
+static unsigned long last_number(const char *line)
+{
+	const char *tab = strrchr(line, '\t');
+	return tab ? strtoul(tab, NULL, 10) : 0;
+}
+
+static void parse_groups(const char *list, struct rights *rights)
+{
+	for (rights->group_count = 0; rights->group_count < VIEWPOINT_GROUPS;) {
+		char *end;
+		gid_t group = strtoul(list, &end, 10);
+		if (end == list)
+			break;
+		rights->groups[rights->group_count++] = group;
+		list = end;
+	}
+}
+
+static bool read_status(struct viewpoint *viewpoint, int32_t pid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return false;
+
+	SCOPED(string) *line = NULL;
+	size_t capacity = 0;
+	while (getline(&line, &capacity, file) > 0) {
+		if (strncmp(line, "Uid:", 4) == 0)
+			viewpoint->rights.user = last_number(line);
+		else if (strncmp(line, "Gid:", 4) == 0)
+			viewpoint->rights.group = last_number(line);
+		else if (strncmp(line, "Groups:", 7) == 0)
+			parse_groups(line + 7, &viewpoint->rights);
+		else if (strncmp(line, "NStgid:", 7) == 0 && pid == viewpoint->inner_pid)
+			viewpoint->inner_pid = last_number(line);
+	}
+	fclose(file);
+	return true;
+}
+
+static bool is_own_root(int directory)
+{
+	struct statx theirs, ours;
+	return statx(directory, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) == 0 &&
+	       statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) == 0 &&
+	       (ours.stx_mask & STATX_MNT_ID) && theirs.stx_mnt_id == ours.stx_mnt_id &&
+	       theirs.stx_ino == ours.stx_ino;
+}
+
+void viewpoint_open(struct viewpoint *viewpoint, const int32_t *pids, size_t count)
+{
+	*viewpoint = (struct viewpoint){ .root = -1, .inner_pid = pids[0], .rights = own_rights() };
+	bool has_rights = false;
+	for (size_t i = 0; i < count && viewpoint->root < 0; i++) {
+		/* A zombie still has a user, though no root. */
+		has_rights = has_rights || read_status(viewpoint, pids[i]);
+		char path[32];
+		snprintf(path, sizeof(path), "/proc/%d/root", pids[i]);
+		viewpoint->root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	}
+	if (viewpoint->root >= 0 && is_own_root(viewpoint->root))
+		viewpoint_close(viewpoint);
+}
+
+void viewpoint_close(struct viewpoint *viewpoint)
+{
+	if (viewpoint->root >= 0)
+		close(viewpoint->root);
+	viewpoint->root = -1;
+}
+
+/* For this thread alone: glibc's setgroups() would change them all. */
+static bool assume(const struct rights *rights)
+{
+	if (rights->group_count >= 0)
+		syscall(SYS_setgroups, rights->group_count, rights->groups);
+	setfsgid(rights->group);
+	setfsuid(rights->user);
+	return (uid_t)setfsuid(-1) == rights->user;
+}
+
+/* Opening a device or a pipe has effects, so a file is looked at before it is opened. */
+static int open_if_regular(int handle)
+{
+	SCOPED_FD looked_at = handle;
+	struct stat status;
+	if (looked_at < 0 || fstat(looked_at, &status) != 0 || !S_ISREG(status.st_mode))
+		return -1;
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", looked_at);
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static int look_up(int root, const char *path)
+{
+	if (root < 0)
+		return open(path, O_PATH | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	int handle = syscall(SYS_openat2, root, path, &how, sizeof(how));
+	if (handle < 0 && (errno == ENOSYS || errno == EPERM))
+		return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	return handle;
+}
+
+static int read_as(const struct rights *rights, int root, const char *path)
+{
+	if (geteuid() != 0 || rights->user == 0)
+		return open_if_regular(look_up(root, path));
+
+	struct rights own = own_rights();
+	int fd = assume(rights) ? open_if_regular(look_up(root, path)) : -1;
+	assume(&own);
+	return fd;
+}
+
+int viewpoint_read(const struct viewpoint *viewpoint, const char *path)
+{
+	return read_as(&viewpoint->rights, viewpoint->root, path);
+}
+
+int viewpoint_read_outside(const struct viewpoint *viewpoint, const char *path)
+{
+	return viewpoint->root < 0 ? -1 : read_as(&viewpoint->rights, -1, path);
+}
+
+int read_proc_link(const char *path)
+{
+	return open_if_regular(open(path, O_PATH | O_CLOEXEC));
+}
