@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -38,6 +39,17 @@ def weft(*args, status=0, timeout=60, **options):
     )
     assert status in (None, result.returncode), f"exit {result.returncode}\n{result.stderr}"
     return result
+
+
+def command_names():
+    return re.findall(r"^  (\w+) ", weft("--help").stdout, re.MULTILINE)
+
+
+def option_names(command):
+    """The short and long options in a command's help."""
+    text = weft(command, "--help").stdout
+    rows = re.findall(r"^  (?:(-\w), | {4})(--[\w-]+)", text, re.MULTILINE)
+    return {name for row in rows for name in row if name}
 
 
 class Trace:
