@@ -40,8 +40,9 @@ struct guest_handler {
 	struct weft_error *(*open)(struct guests *guests, void **state);
 	/* Changes the environment of the command that is about to be started. */
 	struct weft_error *(*prepare)(void *state, struct launch *launch);
-	/* As in source_ops. */
+	/* These two are as in source_ops. */
 	struct weft_error *(*follow)(void *state, int32_t pid, bool running);
+	struct weft_error *(*adjust)(void *state);
 	/* False if the record makes no sense, which counts as a lost event. */
 	bool (*handle)(void *state, struct guest_task *task, struct guest_event *event);
 	/* Some ten times a second, in the order of the trace. */

@@ -234,11 +234,21 @@ static struct weft_error *follow_guest(struct source *source, int32_t pid, bool 
 	return NULL;
 }
 
+static struct weft_error *adjust_guests(struct source *source)
+{
+	struct guests *guests = guests_of(source);
+	for (size_t i = 0; i < guests->open_handlers; i++)
+		if (handlers[i]->adjust)
+			TRY(handlers[i]->adjust(guests->states[i]));
+	return NULL;
+}
+
 const struct source_ops guest_source = {
 	.name = "guest",
 	.open = open_guests,
 	.prepare = prepare_guests,
 	.follow = follow_guest,
+	.adjust = adjust_guests,
 	.poll = poll_guests,
 	.stop = stop_guests,
 	.conclude = conclude_guests,

@@ -14,6 +14,7 @@ struct record_options {
 	char **command; /* NULL when attaching */
 	VEC(int32_t) pids;
 	bool as_root; /* under sudo, do not hand the command and the trace to the caller */
+	bool paused;  /* by `weft ctl` */
 	enum sync_level sync;
 	bool kernel;
 	uint32_t frequency;	  /* of samples, in Hz; 0 for none */

@@ -45,6 +45,10 @@ struct source_ops {
 	/* Calls recorder_offer() for each stream that has events. Returns the time up to which its
 	 * streams are known to be whole, if that is earlier than `now`; else `now`. */
 	uint64_t (*poll)(struct source *source, uint64_t now);
+	/* Optional: `weft ctl` has changed recorder_options(), so do as they now say. While they
+	 * say `paused`, produce only what keeps threads, mappings and names current. After an error
+	 * the old options come back, and this is called again. */
+	struct weft_error *(*adjust)(struct source *source);
 	/* Optional: stops producing. The recorder then polls until all is delivered. */
 	void (*stop)(struct source *source);
 	/* Optional, after stop(): the user registers of a live thread that is off its CPU, if the
