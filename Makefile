@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-vm lint bench install clean
+.PHONY: all demo test test-vm lint bench install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -46,6 +46,11 @@ bench:
 
 install: all
 	meson install -C $(BUILD) --no-rebuild --destdir "$(abspath $(DESTDIR)$(abspath $(PREFIX)))"
+
+deb:
+	@scripts/install-packages build deb
+	@$(MAKE) all
+	scripts/make-deb $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

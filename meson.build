@@ -26,4 +26,6 @@ subdir('src/cli')
 
 weft = executable('weft', cli_sources, dependencies: cli_dependencies, install: true)
 
+subdir('completion')
+subdir('docs')
 subdir('tests/unit')

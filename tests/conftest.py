@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from harness import Trace, weft
+from harness import BUILD, Trace, make, weft
 
 
 @pytest.fixture
@@ -27,6 +27,14 @@ def bpf(tmp_path_factory):
     if not Trace(path).info()["counts"].get("syscall.enter"):
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"needs BPF: {run.stderr.strip()}")
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The prefix of an installed tree."""
+    prefix = tmp_path_factory.mktemp("installed")
+    make("install", f"BUILD={BUILD}", f"PREFIX={prefix}")
+    return prefix
 
 
 def pytest_unconfigure(config):

@@ -41,6 +41,13 @@ def weft(*args, status=0, timeout=60, **options):
     return result
 
 
+def make(*args, cwd=ROOT):
+    """Runs make as a user would, free of the settings of the make that runs the tests."""
+    inherited = ("MAKEFLAGS", "MAKELEVEL", "BUILD", "DESTDIR")
+    environment = {key: value for key, value in os.environ.items() if key not in inherited}
+    subprocess.run(["make", *args], cwd=cwd, env=environment, check=True)
+
+
 def command_names():
     return re.findall(r"^  (\w+) ", weft("--help").stdout, re.MULTILINE)
 
