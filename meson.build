@@ -22,6 +22,7 @@ subdir('src/base')
 subdir('src/trace')
 subdir('src/stack')
 subdir('src/record')
+subdir('src/model')
 subdir('src/cli')
 
 weft = executable('weft', cli_sources, dependencies: cli_dependencies, install: true)

@@ -35,3 +35,18 @@ bool vec_extend(void **items, size_t *count, size_t *capacity, size_t wanted, si
 /* Declares `item` as a pointer to each item in turn. */
 #define vec_each(item, vec) \
 	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+
+/* The index of the first `item` for which `reached` holds, or the count. It holds for all later. */
+#define vec_bisect(vec, item, reached)                              \
+	({                                                          \
+		size_t low_ = 0;                                    \
+		for (size_t high_ = (vec)->count; low_ < high_;) {  \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			__auto_type item = &(vec)->items[middle_];  \
+			if (reached)                                \
+				high_ = middle_;                    \
+			else                                        \
+				low_ = middle_ + 1;                 \
+		}                                                   \
+		low_;                                               \
+	})

@@ -1,0 +1,11 @@
+/* Whose code a frame is. A person can change their own; the rest is how it gets things done. */
+#pragma once
+
+#include "trace/event.h"
+
+/* The kernel, libc, the dynamic loader, a language's standard library, an allocator, or weft. */
+bool frame_is_runtime(const struct weft_frame *frame);
+/* In a shared library that the system installed. */
+bool frame_is_system_library(const struct weft_frame *frame);
+/* The part of a path after its last slash. */
+const char *path_tail(const char *path);

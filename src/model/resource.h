@@ -1,0 +1,103 @@
+/* What threads wait for: objects of the thread library, and whatever a descriptor means. */
+#pragma once
+
+#include "base/vec.h"
+#include "trace/vocabulary.h"
+
+enum resource_kind {
+	RESOURCE_NONE,
+	RESOURCE_MUTEX,
+	RESOURCE_RWLOCK,
+	RESOURCE_SPINLOCK,
+	RESOURCE_CONDITION,
+	RESOURCE_BARRIER,
+	RESOURCE_SEMAPHORE,
+	RESOURCE_FUTEX, /* no wrapper saw it, and it does not look like any of the above */
+	RESOURCE_THREAD,
+	RESOURCE_FILE,
+	RESOURCE_PIPE,
+	RESOURCE_SOCKET,
+	RESOURCE_TERMINAL,
+	RESOURCE_DEVICE,
+	RESOURCE_KIND_COUNT,
+};
+
+/*
+ * A thread had a lock that others wanted. Nobody reads the clock on taking a free lock, so `start`
+ * is when another thread first found it taken; it equals `end` if none did.
+ */
+struct hold {
+	uint64_t start;
+	uint64_t end;
+	uint32_t thread;
+	uint32_t taken_at;
+	uint32_t released_at; /* a whole stack, or 0 */
+};
+
+struct signal_mark {
+	uint64_t time;
+	uint32_t thread;
+	uint32_t stack;
+};
+
+struct traffic {
+	uint64_t calls;
+	uint64_t bytes;
+};
+
+struct resource {
+	enum resource_kind kind;
+	const char *name; /* a variable or a path; or NULL */
+	uint32_t process;
+	uint64_t address;
+	uint32_t made_at;
+	uint32_t first_site; /* of a wait for it */
+	uint32_t thread;     /* of RESOURCE_THREAD */
+	uint32_t parties;    /* of a barrier, where known */
+	bool wrapped;	     /* the thread library's wrappers report on it */
+	bool destroyed;
+
+	uint32_t waiters; /* now */
+	uint64_t waits;
+	uint64_t handovers;	  /* waits that ended because it became available */
+	uint64_t lock_like_waits; /* futex waits for the value that marks a contended mutex */
+	uint64_t waited;
+	uint64_t longest_wait;
+
+	VEC(struct hold) holds; /* by their ends */
+	uint64_t held_since;	/* 0 if it is not known to be held */
+
+	uint64_t signals;
+	uint64_t broadcasts;
+	struct signal_mark last_signal;	 /* or release, arrival, or write */
+	struct signal_mark last_unheard; /* a signal that found nobody waiting */
+	struct signal_mark last_opened;	 /* the arrival that completed a barrier's round */
+	struct signal_mark last_read;
+
+	struct traffic reads;
+	struct traffic writes;
+	uint64_t calls;
+	uint64_t call_time;
+};
+
+struct lock_pair {
+	uint32_t lock;
+	uint32_t waiter;
+	uint32_t holder; /* the thread whose release ended the wait */
+	uint64_t waits;
+	uint64_t waited;
+};
+
+static inline bool resource_is_lock(const struct resource *resource)
+{
+	return resource->kind >= RESOURCE_MUTEX && resource->kind <= RESOURCE_SPINLOCK;
+}
+
+static inline bool resource_is_file(const struct resource *resource)
+{
+	return resource->kind >= RESOURCE_FILE;
+}
+
+const char *resource_kind_name(enum resource_kind kind);
+/* The first hold that ends after `time`, or their count. */
+size_t resource_hold_after(const struct resource *lock, uint64_t time);

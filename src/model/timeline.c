@@ -1,0 +1,194 @@
+/*
+ * A thread's slices. What a wait was for is filled in when the wait is over, since only then are
+ * its stack and its outcome known.
+ */
+#include <string.h>
+
+#include "model/feed.h"
+
+size_t thread_slice_before(const struct thread *thread, uint64_t time)
+{
+	size_t after = vec_bisect(&thread->slices, slice, slice->start >= time);
+	return after ? after - 1 : 0;
+}
+
+size_t thread_sample_from(const struct thread *thread, uint64_t time)
+{
+	return vec_bisect(&thread->samples, sample, sample->time >= time);
+}
+
+uint32_t model_activity(struct model *model, const struct activity *activity)
+{
+	uint32_t key[] = {
+		activity->call,
+		activity->file,
+		activity->object,
+		activity->site,
+		activity->stack,
+		activity->running | activity->in_kernel << 1 | activity->after_call << 2 |
+			activity->timed_out << 3 | activity->uninterruptible << 4,
+	};
+	uint32_t number = must(intern(&model->activity_numbers, key, sizeof(key)));
+	if (number == model->activities.count)
+		must(vec_push(&model->activities, *activity));
+	return number;
+}
+
+void timeline_enter(struct thread *thread, enum thread_state state, uint64_t time)
+{
+	if (thread_state_now(thread) == state)
+		return;
+	time = MAX(time, vec_last(&thread->slices)->start);
+	must(vec_push(&thread->slices, (struct slice){ .start = time, .state = state }));
+}
+
+static bool is_part_of_wait(const struct thread *thread, size_t index)
+{
+	const struct slice *slice = &thread->slices.items[index];
+	return slice->state == STATE_BLOCKED ||
+	       (slice->state == STATE_RUNNABLE && index && slice[-1].state == STATE_BLOCKED);
+}
+
+void timeline_settle(struct model *model, struct thread *thread, size_t first, uint32_t stack,
+		     bool timed_out)
+{
+	uint32_t fresh = 0;
+	for (size_t i = first; i < thread->slices.count; i++) {
+		struct slice *slice = &thread->slices.items[i];
+		if (!is_part_of_wait(thread, i))
+			continue;
+		if (slice->activity) {
+			struct activity known = *activity_at(model, slice->activity);
+			if (stack && !known.stack) {
+				known.stack = stack;
+				slice->activity = model_activity(model, &known);
+			}
+			continue;
+		}
+		if (!fresh) {
+			struct activity wait = {
+				.call = thread->call.call,
+				.file = thread->call.file,
+				.object = thread_awaited(thread),
+				.site = thread->wait.site,
+				.stack = stack,
+				.timed_out = timed_out,
+				.uninterruptible = thread->uninterruptible,
+			};
+			fresh = model_activity(model, &wait);
+		}
+		slice->activity = fresh;
+	}
+}
+
+void timeline_infer_waker(struct model *model, struct thread *thread, size_t first,
+			  const struct signal_mark *signal)
+{
+	if (model->has_wakers || !signal->thread || signal->thread == thread->index)
+		return;
+	size_t at = thread->slices.count - 1;
+	while (at > first && thread->slices.items[at].state != STATE_BLOCKED)
+		at--;
+	struct slice *blocked = &thread->slices.items[at];
+	if (at < first || at + 1 == thread->slices.count || blocked->state != STATE_BLOCKED ||
+	    blocked->waker || signal->time < blocked->start)
+		return;
+	blocked->waker = signal->thread;
+	blocked->inferred = true;
+	thread_at(model, signal->thread)->wakes++;
+	if (signal->time >= blocked[1].start)
+		return;
+
+	/* From the signal on, it only wanted a CPU. */
+	struct slice runnable = { signal->time, blocked->activity, .state = STATE_RUNNABLE };
+	must(vec_push(&thread->slices, runnable));
+	blocked = &thread->slices.items[at];
+	memmove(blocked + 2, blocked + 1, (thread->slices.count - at - 2) * sizeof(*blocked));
+	blocked[1] = runnable;
+}
+
+/* For each activity, the one that is the same but for having no stack. */
+static uint32_t *list_stackless_twins(struct model *model)
+{
+	size_t count = model->activities.count;
+	uint32_t *twins = must_new(uint32_t, count);
+	for (size_t i = 1; i < count; i++) {
+		struct activity bare = *activity_at(model, i);
+		bare.stack = 0;
+		twins[i] = bare.running ? i : model_activity(model, &bare);
+	}
+	return twins;
+}
+
+static void lend_stack(struct slice *slice, const uint32_t *twins, uint32_t *lenders)
+{
+	uint32_t twin = twins[slice->activity];
+	if (twin != slice->activity)
+		lenders[twin] = slice->activity;
+	else if (lenders[twin])
+		slice->activity = lenders[twin];
+}
+
+/*
+ * Only a sample of the short waits has a stack. The rest borrow that of the thread's next like
+ * wait, and failing that of an earlier one, or another thread's.
+ */
+static void lend_stacks(struct model *model)
+{
+	uint32_t *twins = list_stackless_twins(model);
+	uint32_t *lenders = must_new(uint32_t, model->activities.count);
+	for (int pass = 0; pass < 2; pass++) {
+		model_each_thread(thread, model) {
+			for (size_t i = 0; i < thread->slices.count; i++) {
+				uint32_t activity = thread->slices.items[i].activity;
+				if (twins[activity] != activity)
+					lenders[twins[activity]] = activity;
+			}
+			for (size_t i = thread->slices.count; i--;)
+				lend_stack(&thread->slices.items[i], twins, lenders);
+		}
+	}
+	free(lenders);
+	free(twins);
+}
+
+static void close_timeline(struct model *model, struct thread *thread)
+{
+	if (!thread->ended)
+		thread->end = model->end;
+	thread->end = MAX(thread->end, vec_last(&thread->slices)->start);
+
+	size_t open = thread->slices.count - 1;
+	if (thread->call.call) {
+		open = thread->call.first_slice;
+		if (!model->has_switches && !thread->ended)
+			timeline_enter(thread, STATE_BLOCKED, thread->call.since);
+	}
+	if (thread->wait.object)
+		open = MIN(open, thread->wait.first_slice);
+	timeline_settle(model, thread, open, thread->standing, false);
+}
+
+static void add_up(struct model *model, struct thread *thread)
+{
+	for (size_t i = 0; i < thread->slices.count; i++) {
+		const struct slice *slice = &thread->slices.items[i];
+		uint64_t time = slice_end(thread, i) - slice->start;
+		thread->time_in[slice->state] += time;
+		if (slice->state == STATE_BLOCKED) {
+			thread->waits++;
+			model->activities.items[slice->activity].time += time;
+		}
+	}
+	vec_each(sample, &thread->samples)
+		model->activities.items[sample->activity].time += sample->period;
+}
+
+void timelines_finish(struct model *model)
+{
+	model_each_thread(thread, model)
+		close_timeline(model, thread);
+	lend_stacks(model);
+	model_each_thread(thread, model)
+		add_up(model, thread);
+}
