@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-static void quote(struct text *out, const char *bytes, size_t size)
+void json_quote(struct text *out, const char *bytes, size_t size)
 {
 	text_putc(out, '"');
 	size_t pending = 0;
@@ -33,7 +33,7 @@ void json_key(struct text *out, const char *key)
 	if (last != '{' && last != '[' && last != ':' && last != '\n')
 		text_putc(out, ',');
 	if (key) {
-		quote(out, key, strlen(key));
+		json_quote(out, key, strlen(key));
 		text_putc(out, ':');
 	}
 }
@@ -96,7 +96,7 @@ void json_number(struct text *out, const char *key, double value)
 void json_sized_string(struct text *out, const char *key, const char *bytes, size_t size)
 {
 	json_key(out, key);
-	quote(out, bytes, size);
+	json_quote(out, bytes, size);
 }
 
 void json_string(struct text *out, const char *key, const char *value)

@@ -23,3 +23,5 @@ void json_string(struct text *out, const char *key, const char *value);
 void json_sized_string(struct text *out, const char *key, const char *bytes, size_t size);
 /* Only the comma and the key: the caller appends the value. */
 void json_key(struct text *out, const char *key);
+/* Only the string, in its quotes. */
+void json_quote(struct text *out, const char *bytes, size_t size);

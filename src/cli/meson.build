@@ -1,5 +1,11 @@
 cli_sources = files(
+  'check.c',
   'command.c',
+  'dump.c',
+  'info.c',
+  'reading.c',
+  'record.c',
+  'recording.c',
   'main.c',
 )
 cli_dependencies = [record]

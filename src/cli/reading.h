@@ -7,12 +7,14 @@
 
 #define DEFAULT_TRACE "trace.weft"
 
+typedef VEC(int32_t) number_list;
+
 struct reading {
 	uint64_t from;
 	uint64_t to;
-	VEC(int32_t) pids;
-	VEC(int32_t) tids;
-	VEC(uint32_t) cpus;
+	number_list pids;
+	number_list tids;
+	number_list cpus;
 	VEC(const char *) events;
 };
 

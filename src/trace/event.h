@@ -11,6 +11,7 @@ struct weft_thread {
 	uint32_t host;	/* pids and tids mean something only within one host */
 	int32_t pid;
 	int32_t tid;
+	uint64_t started; /* tells apart threads that had the same tid; on no particular clock */
 };
 
 /* Strings are terminated and never NULL: what is unknown is "". */

@@ -31,9 +31,12 @@ struct trace_totals {
 	uint64_t lost;
 	uint64_t duration;
 	uint64_t bytes;
+	uint64_t wall; /* when the trace starts, in nanoseconds since 1970; 0 if unknown */
+	bool growing;  /* a file has no end mark yet */
 	bool complete; /* the writer finished, and no damage has been found */
 };
 
+/* The error's code is ENOEXEC for a file that is no weft trace. */
 struct weft_error *trace_open(const char *const *paths, size_t count, struct weft_trace **out);
 void trace_close(struct weft_trace *trace);
 DEFINE_SCOPED(trace, struct weft_trace, trace_close)
@@ -44,11 +47,29 @@ struct weft_error *trace_select(struct weft_trace *trace, const struct trace_fil
  * all stacks, until the trace is closed. */
 struct weft_error *trace_next(struct weft_trace *trace, const struct weft_event **event);
 
+/* These keep the filter. Events are numbered from 0, whether or not they pass it. */
+struct weft_error *trace_seek_time(struct weft_trace *trace, uint64_t time);
+struct weft_error *trace_seek_number(struct weft_trace *trace, uint64_t number);
+/* The time of the last event or seek, and the number of the next event. */
+uint64_t trace_time(const struct weft_trace *trace);
+uint64_t trace_position(const struct weft_trace *trace);
+/* Takes in what has been appended to growing files, so that trace_next() can go on. */
+struct weft_error *trace_refresh(struct weft_trace *trace);
+
 /* NULL for 0, and for a stack whose definition was lost. Equal ids mean equal stacks. */
 const struct weft_stack *trace_stack(struct weft_trace *trace, uint32_t id);
 
 struct trace_totals trace_totals(const struct weft_trace *trace);
 /* What writer_property() was told, or NULL. */
 const char *trace_property(const struct weft_trace *trace, const char *key);
+/* These three list things, and give NULL past the last. Hosts appear as their threads are met. */
+const char *trace_property_key(const struct weft_trace *trace, size_t index);
+const struct weft_type *trace_type(const struct weft_trace *trace, size_t index);
+const char *trace_host(const struct weft_trace *trace, uint32_t host);
+/* It is the same in every trace that defines the facility's events alike. */
+uint64_t trace_facility_checksum(const struct weft_trace *trace, const char *facility);
+
+/* Looks for damage in all that trace_next() does not read: checkpoints, stacks and spare copies. */
+struct weft_error *trace_verify(struct weft_trace *trace);
 /* One message for each damaged place met so far, with its offset; NULL past the last. */
 const char *trace_damage(const struct weft_trace *trace, size_t index);

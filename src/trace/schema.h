@@ -82,3 +82,15 @@ struct weft_type {
 
 /* NULL if the enum has no label for the value. */
 const char *field_label(const struct weft_field *field, int64_t value);
+const char *kind_name(enum weft_kind kind);
+
+static inline bool kind_is_compound(enum weft_kind kind)
+{
+	return kind >= WEFT_KIND_ARRAY && kind <= WEFT_KIND_STRUCT;
+}
+
+/* Whether its cell points to the value. */
+static inline bool kind_is_indirect(enum weft_kind kind)
+{
+	return kind >= WEFT_KIND_STRING && kind <= WEFT_KIND_STRUCT;
+}

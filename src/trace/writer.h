@@ -15,9 +15,10 @@
 struct writer;
 
 struct writer_options {
-	int fd;				   /* open for writing and empty; stays the caller's */
-	const char *path;		   /* for messages */
-	uint64_t origin;		   /* the start of the trace, on the clock of the events */
+	int fd;		  /* open for writing and empty; stays the caller's */
+	const char *path; /* for messages */
+	uint64_t origin;  /* the start of the trace, on the clock of the events */
+	uint64_t wall;	  /* the origin in nanoseconds since 1970, or 0; aligns several files */
 	const struct weft_label *syscalls; /* the names of system calls, by rising number */
 	uint32_t syscall_count;
 };
@@ -44,6 +45,8 @@ struct weft_error *writer_define_type(struct writer *writer, const struct weft_t
 				      uint32_t *id);
 /* Each call makes a new thread. */
 uint32_t writer_define_thread(struct writer *writer, int32_t pid, int32_t tid, uint64_t started);
+/* The same for a thread of another trace, with its host. */
+uint32_t writer_copy_thread(struct writer *writer, const struct weft_thread *thread);
 
 /*
  * A location is an address in a module, and each call makes a new one. Naming is slow, so it may
@@ -70,6 +73,8 @@ void writer_append(struct writer *writer, const struct event_head *head, const v
  */
 bool writer_append_packed(struct writer *writer, const struct event_head *head, const void *bytes,
 			  size_t size);
+/* Before the first event: says how things stood, for the first checkpoint. */
+void writer_append_context(struct writer *writer, const struct event_head *head, const void *cells);
 
 /* Puts everything so far in the file, where it survives the death of this process. */
 struct weft_error *writer_flush(struct writer *writer);

@@ -1,0 +1,117 @@
+#include "cli/reading.h"
+
+#include <errno.h>
+
+#include "base/must.h"
+#include "base/units.h"
+
+static struct weft_error *set_from(void *settings, const char *value)
+{
+	return parse_time(value, &((struct reading *)settings)->from);
+}
+
+static struct weft_error *set_to(void *settings, const char *value)
+{
+	struct reading *reading = settings;
+	TRY(parse_time(value, &reading->to));
+	return reading->to ? NULL : error_new(EINVAL, "nothing comes before the start of a trace");
+}
+
+static struct weft_error *add_numbers(number_list *list, const char *value)
+{
+	SCOPED(string) *copy = must(strdup(value));
+	for (char *rest = copy; rest;) {
+		uint64_t number;
+		TRY(parse_count(strsep(&rest, ","), INT32_MAX, &number));
+		must(vec_push(list, number));
+	}
+	return NULL;
+}
+
+static struct weft_error *add_pids(void *settings, const char *value)
+{
+	return add_numbers(&((struct reading *)settings)->pids, value);
+}
+
+static struct weft_error *add_tids(void *settings, const char *value)
+{
+	return add_numbers(&((struct reading *)settings)->tids, value);
+}
+
+static struct weft_error *add_cpus(void *settings, const char *value)
+{
+	return add_numbers(&((struct reading *)settings)->cpus, value);
+}
+
+static struct weft_error *add_event(void *settings, const char *value)
+{
+	must(vec_push(&((struct reading *)settings)->events, value));
+	return NULL;
+}
+
+const struct cli_option reading_options[] = {
+	{ "from", 0, "TIME", "leave out what came earlier, counting from the start", set_from },
+	{ "to", 0, "TIME", "leave out what came from this time on", set_to },
+	{ "pid", 0, "PID,...", "only these processes", add_pids },
+	{ "tid", 0, "TID,...", "only these threads", add_tids },
+	{ "cpu", 0, "CPU,...", "only events on these CPUs", add_cpus },
+	{ "event", 0, "GLOB", "only these events, such as 'sched.*'; repeatable", add_event },
+	{ 0 },
+};
+
+struct trace_filter reading_filter(const struct reading *reading)
+{
+	return (struct trace_filter){
+		.from = reading->from,
+		.to = reading->to,
+		.pids = reading->pids.items,
+		.pid_count = reading->pids.count,
+		.tids = reading->tids.items,
+		.tid_count = reading->tids.count,
+		.cpus = (const uint32_t *)reading->cpus.items,
+		.cpu_count = reading->cpus.count,
+		.events = reading->events.items,
+		.event_count = reading->events.count,
+	};
+}
+
+struct weft_error *reading_open(const struct reading *reading, char **paths,
+				struct weft_trace **out)
+{
+	static char *default_paths[] = { DEFAULT_TRACE, NULL };
+	if (reading->to && reading->to <= reading->from) {
+		cli_note("--to must be later than --from");
+		exit(EXIT_USAGE);
+	}
+	if (!*paths && access(DEFAULT_TRACE, F_OK) != 0)
+		return error_new(ENOENT,
+				 "there is no " DEFAULT_TRACE " here; name a trace, or make "
+				 "one with 'weft record -- COMMAND'");
+	paths = *paths ? paths : default_paths;
+	size_t count = 0;
+	while (paths[count])
+		count++;
+
+	SCOPED(trace) *trace = NULL;
+	TRY(trace_open((const char *const *)paths, count, &trace));
+	struct trace_filter filter = reading_filter(reading);
+	TRY(trace_select(trace, &filter));
+	*out = TAKE(trace);
+	return NULL;
+}
+
+bool reading_report_damage(const struct weft_trace *trace)
+{
+	size_t count = 0;
+	for (const char *message; (message = trace_damage(trace, count)); count++)
+		cli_note("%s", message);
+	return count;
+}
+
+void reading_free(struct reading *reading)
+{
+	vec_free(&reading->pids);
+	vec_free(&reading->tids);
+	vec_free(&reading->cpus);
+	vec_free(&reading->events);
+}

@@ -1,0 +1,127 @@
+/*
+ * Variable-length integers and strings. They are written into a text, and read through a parser
+ * that checks every length: past the end it gives zeros and remembers, so a caller checks once.
+ */
+#pragma once
+
+#include "base/text.h"
+#include "trace/schema.h"
+
+enum {
+	MAX_VARINT_SIZE = 10
+};
+
+/* Folds the sign into the lowest bit, so that numbers near zero are short either way. */
+static inline uint64_t zigzag(uint64_t value)
+{
+	return value << 1 ^ -(value >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+	return value >> 1 ^ -(value & 1);
+}
+
+static inline void put_varint(struct text *out, uint64_t value)
+{
+	if (!text_reserve(out, MAX_VARINT_SIZE))
+		return;
+	char *data = out->data;
+	size_t length = out->length;
+	for (; value >= 0x80; value >>= 7)
+		data[length++] = (char)(value | 0x80);
+	data[length] = (char)value;
+	out->length = length + 1;
+}
+
+static inline void put_sized(struct text *out, const void *bytes, size_t size)
+{
+	put_varint(out, size);
+	text_append(out, bytes, size);
+}
+
+/* NULL is written as "". What is beyond 65,535 bytes is left out. */
+static inline void put_string(struct text *out, const char *string)
+{
+	put_sized(out, string, string ? strnlen(string, UINT16_MAX) : 0);
+}
+
+/* Moves `body` into `out` as a record. */
+static inline void put_record(struct text *out, unsigned tag, struct text *body)
+{
+	put_varint(out, tag);
+	put_sized(out, body->data, body->length);
+	out->failed |= body->failed;
+	body->length = 0;
+}
+
+struct parser {
+	const char *at;
+	const char *end;
+	bool failed;
+};
+
+static inline struct parser parser_of(struct weft_bytes bytes)
+{
+	return (struct parser){ bytes.data, bytes.data + bytes.size, false };
+}
+
+static inline size_t parser_left(const struct parser *in)
+{
+	return in->end - in->at;
+}
+
+static inline uint64_t parser_fail(struct parser *in)
+{
+	in->at = in->end;
+	in->failed = true;
+	return 0;
+}
+
+static inline uint64_t get_varint(struct parser *in)
+{
+	const char *at = in->at;
+	if (likely(at < in->end && (uint8_t)*at < 0x80)) {
+		in->at = at + 1;
+		return (uint8_t)*at;
+	}
+	uint64_t value = 0;
+	for (unsigned shift = 0; at < in->end && shift < 64; shift += 7) {
+		uint8_t byte = *at++;
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80) {
+			in->at = at;
+			return value;
+		}
+	}
+	return parser_fail(in);
+}
+
+static inline uint64_t get_at_most(struct parser *in, uint64_t most)
+{
+	uint64_t value = get_varint(in);
+	return value <= most ? value : parser_fail(in);
+}
+
+static inline struct weft_bytes get_bytes(struct parser *in, uint64_t size)
+{
+	if (size > parser_left(in))
+		size = parser_fail(in);
+	in->at += size;
+	return (struct weft_bytes){ in->at - size, size };
+}
+
+static inline struct weft_bytes get_sized(struct parser *in)
+{
+	return get_bytes(in, get_varint(in));
+}
+
+/* False at the end of the list, or if the record runs past it. */
+static inline bool get_record(struct parser *in, uint64_t *tag, struct parser *body)
+{
+	if (!parser_left(in))
+		return false;
+	*tag = get_varint(in);
+	*body = parser_of(get_sized(in));
+	return !in->failed;
+}

@@ -1,0 +1,62 @@
+/* A place in one file's events. It steps from block to block, past damage, and supplies context. */
+#pragma once
+
+#include "trace/context.h"
+#include "trace/read/decoder.h"
+
+/* Maps a file's times to the trace's: time + offset + time * drift. */
+struct file_clock {
+	int64_t offset;
+	double drift;
+};
+
+struct cursor {
+	struct trace_file file;
+	struct file_names names;
+	struct file_clock clock;
+	/* Other files of the trace hold what came just before this one, and just after. */
+	bool continues, is_continued;
+
+	struct weft_event *event; /* the current one; NULL at the end */
+	struct decoder decoder;
+	size_t next_block;
+
+	bool with_context;
+	struct context context;
+	kept_events replay; /* context events that are still to come, last first */
+	struct weft_event *after_replay;
+	/* The stretch lost to damage since the last checkpoint; it is empty if gap_to is 0. */
+	uint64_t gap_from, gap_to;
+};
+
+static inline uint64_t cursor_time(const struct cursor *cursor, uint64_t file_time)
+{
+	int64_t time = MAX(file_time, cursor->file.header.start);
+	if (unlikely(cursor->clock.drift != 0))
+		time += (int64_t)((double)time * cursor->clock.drift);
+	time += cursor->clock.offset;
+	return MAX(time, 0);
+}
+
+/* Goes to the first event at or after `time`, or to the context that precedes it. */
+struct weft_error *cursor_seek(struct cursor *cursor, uint64_t time, bool with_context);
+struct weft_error *cursor_advance_slowly(struct cursor *cursor);
+
+static inline struct weft_error *cursor_advance(struct cursor *cursor)
+{
+	struct decoder *decoder = &cursor->decoder;
+	if (likely(decoder->left && !cursor->event->context)) {
+		cursor->event = decoder_next(decoder);
+		if (likely(cursor->event)) {
+			cursor->event->time = cursor_time(cursor, decoder->time);
+			return NULL;
+		}
+	}
+	return cursor_advance_slowly(cursor);
+}
+
+/* How many of the file's events precede the current one. */
+uint64_t cursor_position(const struct cursor *cursor);
+/* At least as many as precede `time`, by the index alone. */
+uint64_t cursor_most_before(const struct cursor *cursor, uint64_t time);
+void cursor_free(struct cursor *cursor);

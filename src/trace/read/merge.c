@@ -1,0 +1,161 @@
+/* The events of all the files of a trace as one log: stepping, seeking and following. */
+#include "trace/read/trace.h"
+
+static bool precedes(const struct cursor *a, const struct cursor *b)
+{
+	if (a->event->time != b->event->time)
+		return a->event->time < b->event->time;
+	if (a->event->context != b->event->context)
+		return a->event->context;
+	/* One file of a recording may end on the very time at which the next begins. */
+	if (a->file.header.start != b->file.header.start)
+		return a->file.header.start < b->file.header.start;
+	return a < b;
+}
+
+static void sift_down(struct weft_trace *trace, size_t at)
+{
+	struct cursor **heap = trace->heap;
+	struct cursor *moving = heap[at];
+	for (size_t child; (child = 2 * at + 1) < trace->heap_size; at = child) {
+		child += child + 1 < trace->heap_size && precedes(heap[child + 1], heap[child]);
+		if (!precedes(heap[child], moving))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moving;
+}
+
+static void build_heap(struct weft_trace *trace)
+{
+	trace->heap_size = 0;
+	for (size_t i = 0; i < trace->file_count; i++) {
+		if (trace->cursors[i].event)
+			trace->heap[trace->heap_size++] = &trace->cursors[i];
+	}
+	for (size_t i = trace->heap_size / 2; i--;)
+		sift_down(trace, i);
+}
+
+static inline struct weft_error *advance_top(struct weft_trace *trace)
+{
+	struct cursor *top = trace->heap[0];
+	struct weft_error *error = cursor_advance(top);
+	if (unlikely(!top->event))
+		trace->heap[0] = trace->heap[--trace->heap_size];
+	if (trace->heap_size > 1)
+		sift_down(trace, 0);
+	return error;
+}
+
+struct weft_error *trace_next(struct weft_trace *trace, const struct weft_event **out)
+{
+	struct selection *selection = &trace->selection;
+	*out = NULL;
+	for (;;) {
+		if (likely(trace->top_given)) {
+			trace->top_given = false;
+			TRY(advance_top(trace));
+		}
+		if (unlikely(!trace->heap_size))
+			return NULL;
+		const struct weft_event *event = trace->heap[0]->event;
+		if (unlikely(selection->to && event->time >= selection->to))
+			return NULL;
+		trace->top_given = true;
+		if (!selection->has_lists || selection_passes(selection, event)) {
+			trace->time = event->time;
+			*out = event;
+			return NULL;
+		}
+	}
+}
+
+static struct weft_error *seek(struct weft_trace *trace, uint64_t time, bool with_context)
+{
+	trace->heap_size = 0;
+	trace->top_given = false;
+	trace->time = time;
+	for (size_t i = 0; i < trace->file_count; i++)
+		TRY(cursor_seek(&trace->cursors[i], time, with_context));
+	build_heap(trace);
+	return NULL;
+}
+
+struct weft_error *trace_seek_time(struct weft_trace *trace, uint64_t time)
+{
+	return seek(trace, MAX(time, trace->selection.from), trace->selection.with_context);
+}
+
+struct weft_error *trace_select(struct weft_trace *trace, const struct trace_filter *filter)
+{
+	return selection_set(&trace->selection, filter) ? trace_seek_time(trace, 0)
+							: error_no_memory();
+}
+
+uint64_t trace_time(const struct weft_trace *trace)
+{
+	return trace->time;
+}
+
+uint64_t trace_position(const struct weft_trace *trace)
+{
+	uint64_t position = trace->top_given && !trace->heap[0]->event->context;
+	for (size_t i = 0; i < trace->file_count; i++)
+		position += cursor_position(&trace->cursors[i]);
+	return position;
+}
+
+/* The latest time that surely has no more than `number` events before it. */
+static uint64_t time_before(const struct weft_trace *trace, uint64_t number)
+{
+	uint64_t low = 0, high = trace_totals(trace).duration + 1;
+	while (low < high) {
+		uint64_t middle = high - (high - low) / 2;
+		uint64_t most = 0;
+		for (size_t i = 0; i < trace->file_count; i++)
+			most += cursor_most_before(&trace->cursors[i], middle);
+		if (most <= number)
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return low;
+}
+
+struct weft_error *trace_seek_number(struct weft_trace *trace, uint64_t number)
+{
+	TRY(seek(trace, MAX(time_before(trace, number), trace->selection.from), false));
+	for (uint64_t position = trace_position(trace); position < number && trace->heap_size;) {
+		const struct cursor *top = trace->heap[0];
+		position -= cursor_position(top);
+		TRY(advance_top(trace));
+		position += cursor_position(top);
+	}
+	trace->time = trace->heap_size ? trace->heap[0]->event->time : trace_totals(trace).duration;
+	return NULL;
+}
+
+struct weft_error *trace_refresh(struct weft_trace *trace)
+{
+	if (trace->top_given) {
+		trace->top_given = false;
+		TRY(advance_top(trace));
+	}
+	uint64_t floor = MAX(trace->time, trace->selection.from);
+	trace->heap_size = 0;
+	for (size_t i = 0; i < trace->file_count; i++) {
+		struct cursor *cursor = &trace->cursors[i];
+		TRY(file_refresh(&cursor->file));
+		TRY(catalog_load(&trace->catalog, &cursor->file, &cursor->names));
+		if (!cursor->event)
+			TRY(cursor_advance_slowly(cursor));
+		/* With several files, one that lags may bring events older than the last given. */
+		while (cursor->event && !cursor->event->context &&
+		       cursor->event->time <
+			       (trace->file_count > 1 ? trace->selection.from : floor))
+			TRY(cursor_advance(cursor));
+	}
+	build_heap(trace);
+	return NULL;
+}

@@ -1,0 +1,188 @@
+/* Opens the files of a trace, puts them on one clock, and says what they hold. */
+#include "trace/read/trace.h"
+
+#include <errno.h>
+
+static uint64_t wall_start(const struct trace_file *file)
+{
+	return MIN(file->header.wall, MAX_TIME) + file->header.start;
+}
+
+/* A file that does not know when it was made begins with the trace. */
+static void align_by_wall_clock(struct weft_trace *trace)
+{
+	for (size_t i = 0; i < trace->file_count; i++) {
+		const struct trace_file *file = &trace->cursors[i].file;
+		if (file->header.wall && (!trace->wall || wall_start(file) < trace->wall))
+			trace->wall = wall_start(file);
+	}
+	for (size_t i = 0; i < trace->file_count; i++) {
+		struct cursor *cursor = &trace->cursors[i];
+		const struct file_header *header = &cursor->file.header;
+		uint64_t begins = header->wall ? wall_start(&cursor->file) - trace->wall : 0;
+		cursor->clock.offset = (int64_t)(MIN(begins, MAX_TIME - 1) - header->start);
+	}
+}
+
+static void link_rotated_files(struct weft_trace *trace)
+{
+	struct cursor *end = trace->cursors + trace->file_count;
+	for (struct cursor *later = trace->cursors; later < end; later++) {
+		const struct file_header *header = &later->file.header;
+		for (struct cursor *earlier = trace->cursors; header->start && earlier < end;
+		     earlier++) {
+			if (earlier != later && earlier->file.header.wall == header->wall &&
+			    earlier->file.end == header->start)
+				earlier->is_continued = later->continues = true;
+		}
+	}
+}
+
+static struct weft_error *add_file(struct weft_trace *trace, const char *path)
+{
+	struct cursor *cursor = &trace->cursors[trace->file_count++];
+	TRY(file_open(&cursor->file, &trace->loader, path));
+	cursor->file.number = trace->file_count - 1;
+	cursor->decoder = (struct decoder){ .file = &cursor->file,
+					    .names = &cursor->names,
+					    .catalog = &trace->catalog,
+					    .stacks = &trace->stacks };
+	return catalog_load(&trace->catalog, &cursor->file, &cursor->names);
+}
+
+struct weft_error *trace_open(const char *const *paths, size_t count, struct weft_trace **out)
+{
+	if (!count)
+		return error_new(EINVAL, "there is no trace to open");
+	SCOPED(trace) *trace = calloc(1, sizeof(*trace));
+	if (!trace)
+		return error_no_memory();
+	trace->cursors = calloc(count, sizeof(*trace->cursors));
+	trace->heap = calloc(count, sizeof(*trace->heap));
+	if (!trace->cursors || !trace->heap)
+		return error_no_memory();
+	for (size_t i = 0; i < count; i++)
+		TRY(add_file(trace, paths[i]));
+	align_by_wall_clock(trace);
+	link_rotated_files(trace);
+	TRY(trace_seek_time(trace, 0));
+	*out = TAKE(trace);
+	return NULL;
+}
+
+void trace_close(struct weft_trace *trace)
+{
+	if (!trace)
+		return;
+	for (size_t i = 0; i < trace->file_count; i++)
+		cursor_free(&trace->cursors[i]);
+	free(trace->cursors);
+	free(trace->heap);
+	selection_free(&trace->selection);
+	stack_store_free(&trace->stacks);
+	catalog_free(&trace->catalog);
+	loader_free(&trace->loader);
+	free(trace);
+}
+
+const struct weft_stack *trace_stack(struct weft_trace *trace, uint32_t id)
+{
+	if (!id || id > trace->stacks.stacks.count)
+		return NULL;
+	const struct known_stack *known = &trace->stacks.stacks.items[id - 1];
+	return known->stack
+		       ?: stack_store_build(&trace->stacks, &trace->cursors[known->file].file, id);
+}
+
+struct trace_totals trace_totals(const struct weft_trace *trace)
+{
+	struct trace_totals totals = { .wall = trace->wall, .complete = !trace_damage(trace, 0) };
+	for (size_t i = 0; i < trace->file_count; i++) {
+		const struct cursor *cursor = &trace->cursors[i];
+		totals.events += cursor->file.events;
+		totals.lost += cursor->file.lost;
+		totals.bytes += cursor->file.size;
+		totals.duration = MAX(totals.duration, cursor_time(cursor, cursor->file.end));
+		totals.growing |= cursor->file.unfinished != NULL;
+	}
+	return totals;
+}
+
+const char *trace_property(const struct weft_trace *trace, const char *key)
+{
+	return catalog_property(&trace->catalog, NULL, key);
+}
+
+const char *trace_property_key(const struct weft_trace *trace, size_t index)
+{
+	return index < trace->catalog.keys.count ? trace->catalog.keys.items[index] : NULL;
+}
+
+const char *trace_host(const struct weft_trace *trace, uint32_t host)
+{
+	const struct intern_table *hosts = &trace->catalog.hosts;
+	return host < hosts->copies.count ? intern_at(hosts, host + 1)->bytes : NULL;
+}
+
+const struct weft_type *trace_type(const struct weft_trace *trace, size_t index)
+{
+	return index < trace->catalog.types.count ? &trace->catalog.types.items[index]->type : NULL;
+}
+
+uint64_t trace_facility_checksum(const struct weft_trace *trace, const char *facility)
+{
+	uint64_t sum = 0;
+	vec_each(stored, &trace->catalog.types) {
+		if (strcmp((*stored)->type.facility, facility) == 0)
+			sum += (*stored)->checksum;
+	}
+	return sum;
+}
+
+const char *trace_damage(const struct weft_trace *trace, size_t index)
+{
+	const struct intern_table *damage = &trace->loader.damage;
+	if (index < damage->copies.count)
+		return intern_at(damage, index + 1)->bytes;
+	index -= damage->copies.count;
+	for (size_t i = 0; i < trace->file_count; i++) {
+		const char *unfinished = trace->cursors[i].file.unfinished;
+		if (unfinished && !index--)
+			return unfinished;
+	}
+	return NULL;
+}
+
+static struct weft_error *verify_file(struct weft_trace *trace, struct trace_file *file,
+				      struct decoder *decoder)
+{
+	TRY(stack_store_load(&trace->stacks, file));
+	vec_each(block, &file->others) {
+		bool intact;
+		if (block->header.kind != BLOCK_STACKS)
+			TRY(file_load(file, block, &decoder->payload, &intact));
+	}
+	vec_each(block, &file->timeline) {
+		if (block->header.kind != BLOCK_CHECKPOINT)
+			continue;
+		TRY(decoder_open(decoder, block));
+		while (decoder->left)
+			decoder_next(decoder);
+	}
+	return NULL;
+}
+
+struct weft_error *trace_verify(struct weft_trace *trace)
+{
+	for (size_t i = 0; i < trace->file_count; i++) {
+		struct cursor *cursor = &trace->cursors[i];
+		struct decoder decoder = { .file = &cursor->file,
+					   .names = &cursor->names,
+					   .catalog = &trace->catalog,
+					   .stacks = &trace->stacks };
+		struct weft_error *error = verify_file(trace, &cursor->file, &decoder);
+		decoder_release(&decoder);
+		TRY(error);
+	}
+	return NULL;
+}
