@@ -18,6 +18,7 @@ threads = dependency('threads')
 
 # One folder a layer, lowest first. Each declares a dependency named after itself.
 subdir('src/guest')
+subdir('src/bpf')
 subdir('src/base')
 subdir('src/trace')
 subdir('src/stack')

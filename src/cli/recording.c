@@ -5,6 +5,7 @@
 
 #include "base/must.h"
 #include "base/units.h"
+#include "record/kernel/classes.h"
 
 enum {
 	DEFAULT_FREQUENCY = 499, /* not a round number, so as not to beat with periodic work */
@@ -20,7 +21,7 @@ struct record_options recording_defaults(void)
 	return (struct record_options){
 		.output = "trace.weft",
 		.sync = SYNC_LEVEL_WAITS,
-		.kernel = true,
+		.kernel = KERNEL_DEFAULT_CLASSES,
 		.frequency = DEFAULT_FREQUENCY,
 		.stack_size = DEFAULT_STACK_SIZE,
 	};
@@ -62,10 +63,8 @@ static struct weft_error *set_sync(void *settings, const char *value)
 
 static struct weft_error *set_kernel(void *settings, const char *value)
 {
-	int index;
-	TRY(choose(value, (const char *[]){ "off", "default", NULL }, &index));
-	((struct record_options *)settings)->kernel = index;
-	return NULL;
+	struct record_options *options = settings;
+	return kernel_classes_parse(value, &options->kernel, &options->kernel_bare);
 }
 
 static struct weft_error *set_frequency(void *settings, const char *value)

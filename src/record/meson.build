@@ -1,10 +1,11 @@
 syscall_names = custom_target('syscall_names', output: 'syscall_names.c', capture: true,
   command: [find_program('list-syscalls'), cc.cmd_array()])
 
-record_sources = [syscall_names] + files(
+record_sources = [bpf_bytes, syscall_names] + files(
   'caller.c',
   'declaration.c',
   'declaration_mend.c',
+  'descriptors.c',
   'guest_clock.c',
   'guest_door.c',
   'guest_emit.c',
@@ -12,6 +13,15 @@ record_sources = [syscall_names] + files(
   'guest_launch.c',
   'guest_source.c',
   'guest_tenants.c',
+  'kernel/calls.c',
+  'kernel/classes.c',
+  'kernel/files.c',
+  'kernel/hooks.c',
+  'kernel/load.c',
+  'kernel/records.c',
+  'kernel/registers.c',
+  'kernel/ring.c',
+  'kernel/source.c',
   'launch.c',
   'launch_end.c',
   'merge.c',
@@ -30,7 +40,7 @@ record_sources = [syscall_names] + files(
   'switch_on.c',
   'tasks.c',
 )
-record_dependencies = [trace, stack, threads]
+record_dependencies = [libbpf, trace, stack, threads]
 
 record = declare_dependency(
   dependencies: record_dependencies,

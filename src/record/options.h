@@ -16,7 +16,8 @@ struct record_options {
 	bool as_root; /* under sudo, do not hand the command and the trace to the caller */
 	bool paused;  /* by `weft ctl` */
 	enum sync_level sync;
-	bool kernel;
+	uint32_t kernel;	  /* a bit for each `enum kernel_class` */
+	uint32_t kernel_bare;	  /* the classes whose arguments are left out */
 	uint32_t frequency;	  /* of samples, in Hz; 0 for none */
 	uint32_t stack_size;	  /* the most bytes of a stack to copy */
 	uint64_t duration;	  /* 0 for no limit */

@@ -4,6 +4,7 @@
  */
 #include <sys/uio.h>
 
+#include "record/descriptors.h"
 #include "record/procfs.h"
 #include "record/stacks.h"
 #include "record/state.h"
@@ -78,6 +79,8 @@ void write_standings(struct recorder *recorder, uint64_t time)
 		pid_list tids = { 0 };
 		procfs_list(*pid, &tids);
 		recorder_scan_mappings(recorder, time, *pid);
+		/* These tell who holds the other end of a pipe that a thread waits on. */
+		write_descriptors(recorder, time, *pid, true);
 		vec_each(tid, &tids)
 			write_standing(recorder, time, *pid, *tid, buffer);
 		vec_free(&tids);

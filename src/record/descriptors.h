@@ -1,0 +1,10 @@
+/* What a process's descriptors mean, as /proc shows them. */
+#pragma once
+
+#include "record/source.h"
+
+/* `major` is that of the device that a device file stands for. */
+enum file_kind file_kind_of(uint32_t mode, uint32_t major);
+
+/* Writes file.descriptor for each open descriptor of the process, or only for its pipes. */
+void write_descriptors(struct recorder *recorder, uint64_t time, int32_t pid, bool only_pipes);

@@ -1,0 +1,112 @@
+/*
+ * The kernel source: loads the programs of src/bpf, and turns the records in their rings into
+ * events. This header is shared by the files of this folder only.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "record/kernel/classes.h"
+#include "record/source.h"
+
+struct kernel;
+
+/* One CPU's ring. */
+struct kernel_ring {
+	struct stream stream;
+	struct kernel *kernel;
+	struct kernel_cpu *shared;
+	const char *pieces;
+	uint32_t cpu;
+	uint64_t head; /* as of the last poll */
+	uint64_t tail;
+	uint64_t lost; /* and reported */
+};
+
+struct mapped {
+	void *address;
+	size_t size;
+};
+
+/* A program, attached to a tracepoint or a software counter. */
+struct kernel_link {
+	uint32_t hook; /* its row in the table of hooks */
+	int fd;
+};
+
+struct kernel {
+	struct source source;
+	struct recorder *recorder;
+	struct writer *writer;
+
+	struct bpf_object *object;
+	struct kernel_settings settings;
+	struct kernel_control *control;
+	struct mapped mappings[3];
+	struct ring_buffer *doorbell;
+	VEC(struct kernel_link) links;
+	VEC(struct kernel_ring) rings;
+
+	struct text detail;
+	struct text scratch;
+	uint64_t last_poll;
+	uint64_t skipped_runs; /* and reported */
+	uint64_t next_skip_check;
+	bool stopped;
+
+	bool registers_listed;
+	struct text registers; /* of struct kernel_registers */
+	struct map registers_by_tid;
+};
+
+/* load.c */
+struct weft_error *kernel_load(struct kernel *kernel);
+int kernel_program(const struct kernel *kernel, const char *name);
+/* Runs an iterator over every task, and appends what it writes. */
+struct weft_error *kernel_iterate(struct kernel *kernel, const char *program, struct text *out);
+/* How often the kernel has not run a program because it was running already. */
+uint64_t kernel_skipped_runs(const struct kernel *kernel);
+void kernel_unload(struct kernel *kernel);
+
+/* hooks.c: attaches what the classes need and detaches the rest. A class that cannot work is noted
+ * and left out. */
+struct weft_error *kernel_select(struct kernel *kernel, uint32_t classes, uint32_t bare);
+void kernel_detach(struct kernel *kernel);
+
+/* ring.c */
+void kernel_ring_deliver(struct stream *stream, uint64_t limit);
+/* Offers the ring to the recorder, and returns how many more records it has lost. */
+uint64_t kernel_ring_poll(struct kernel_ring *ring);
+
+/* A record on its way to the writer. */
+struct delivery {
+	struct kernel *kernel;
+	const void *record;
+	size_t size;
+	struct kernel_ids ids;
+	struct event_head head; /* all but the type */
+};
+
+static inline void deliver_event(struct delivery *delivery, enum builtin_event type,
+				 const void *cells)
+{
+	delivery->head.type = type;
+	writer_append(delivery->kernel->writer, &delivery->head, cells);
+	delivery->head.stack = 0;
+}
+
+/* records.c */
+void kernel_deliver(struct kernel *kernel, uint32_t cpu, const struct kernel_record *record);
+/* Gives the next event the stack that follows the record's first `fixed_size` bytes, if any. */
+void deliver_stack(struct delivery *delivery, size_t fixed_size);
+
+/* calls.c */
+void kernel_fill_call_rules(struct kernel_call_rule *rules);
+void deliver_call_enter(struct delivery *delivery);
+void deliver_call_exit(struct delivery *delivery);
+
+/* files.c */
+void deliver_open(struct delivery *delivery);
+void deliver_descriptor(struct delivery *delivery);
+
+/* registers.c: `words` are the start of the kernel's struct pt_regs. */
+void kernel_registers_to_snapshot(const uint64_t *words, struct stack_snapshot *out);

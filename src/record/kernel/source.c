@@ -1,0 +1,151 @@
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "record/kernel/kernel.h"
+
+/* Asking takes a system call for each program. */
+#define SKIP_CHECK_INTERVAL SECOND
+
+extern const struct source_ops kernel_source;
+
+static struct kernel *kernel_of(struct source *source)
+{
+	return CONTAINER_OF(source, struct kernel, source);
+}
+
+static void close_kernel(struct source *source)
+{
+	struct kernel *kernel = kernel_of(source);
+	kernel_detach(kernel);
+	kernel_unload(kernel);
+	text_free(&kernel->detail);
+	text_free(&kernel->scratch);
+	text_free(&kernel->registers);
+	map_free(&kernel->registers_by_tid);
+	free(kernel);
+}
+
+static struct weft_error *open_kernel(struct recorder *recorder, struct source **out)
+{
+	const struct record_options *options = recorder_options(recorder);
+	*out = NULL;
+	if (!options->kernel)
+		return NULL;
+	struct kernel *kernel = calloc(1, sizeof(*kernel));
+	if (!kernel)
+		return error_no_memory();
+	kernel->source.ops = &kernel_source;
+	kernel->recorder = recorder;
+	kernel->writer = recorder_writer(recorder);
+
+	SCOPED(error) *error = kernel_load(kernel);
+	if (!error)
+		error = kernel_select(kernel, options->kernel, options->kernel_bare);
+	if (error) {
+		close_kernel(&kernel->source);
+		return error_new(error->code, "not recording wake-ups and system calls. %s",
+				 error->message);
+	}
+	recorder_claim(recorder, DUTY_TASKS);
+	recorder_claim(recorder, DUTY_SWITCHES);
+	if (kernel->control->classes & KERNEL_CLASS(SYSCALL))
+		recorder_claim(recorder, DUTY_WAIT_STACKS);
+	*out = &kernel->source;
+	return NULL;
+}
+
+static struct weft_error *follow(struct source *source, int32_t pid, bool running)
+{
+	struct kernel *kernel = kernel_of(source);
+	if (!running)
+		kernel->control->command = pid;
+	return NULL;
+}
+
+static uint64_t count_skipped_runs(struct kernel *kernel, uint64_t now)
+{
+	if (now < kernel->next_skip_check)
+		return 0;
+	kernel->next_skip_check = now + SKIP_CHECK_INTERVAL;
+	uint64_t before = kernel->skipped_runs;
+	kernel->skipped_runs = kernel_skipped_runs(kernel);
+	return kernel->skipped_runs - before;
+}
+
+static uint64_t poll_kernel(struct source *source, uint64_t now)
+{
+	struct kernel *kernel = kernel_of(source);
+	ring_buffer__consume(kernel->doorbell);
+	uint64_t lost = 0;
+	vec_each(ring, &kernel->rings)
+		lost += kernel_ring_poll(ring);
+	if (kernel->stopped)
+		return now;
+	if (lost)
+		recorder_lost(kernel->recorder, source, lost, kernel->last_poll);
+	uint64_t skipped = count_skipped_runs(kernel, now);
+	if (skipped)
+		recorder_lost(kernel->recorder, source, skipped, now - SKIP_CHECK_INTERVAL);
+	kernel->last_poll = now;
+	return now;
+}
+
+/* The programs stay attached, so that they go on knowing the threads, but their rings close. */
+static void stop(struct source *source)
+{
+	struct kernel *kernel = kernel_of(source);
+	kernel->next_skip_check = 0;
+	poll_kernel(source, monotonic_now());
+	kernel->stopped = true;
+	vec_each(ring, &kernel->rings)
+		__atomic_store_n(&ring->shared->capacity, 0, __ATOMIC_RELAXED);
+}
+
+static void list_registers(struct kernel *kernel)
+{
+	kernel->registers_listed = true;
+	error_free(kernel_iterate(kernel, "list_registers", &kernel->registers));
+	const struct kernel_registers *entries = (const void *)kernel->registers.data;
+	for (size_t i = 0; i < kernel->registers.length / sizeof(*entries); i++)
+		map_put_pointer(&kernel->registers_by_tid, entries[i].thread.tid, &entries[i]);
+}
+
+static bool find_registers(struct source *source, int32_t tid, struct stack_snapshot *out)
+{
+	struct kernel *kernel = kernel_of(source);
+	if (!kernel->registers_listed)
+		list_registers(kernel);
+	const struct kernel_registers *entry = map_get_pointer(&kernel->registers_by_tid, tid);
+	if (entry)
+		kernel_registers_to_snapshot(entry->registers, out);
+	return entry;
+}
+
+static void conclude(struct source *source, uint64_t end)
+{
+	(void)end;
+	struct kernel *kernel = kernel_of(source);
+	const struct kernel_control *control = kernel->control;
+	if (control->unfollowed)
+		recorder_note(
+			kernel->recorder,
+			"%s threads lack kernel events: at most 65,536 are followed at a time",
+			format_count(control->unfollowed).text);
+	if (control->stacks_shed)
+		recorder_note(kernel->recorder,
+			      "%s system calls lack their stack, because the recorder fell behind",
+			      format_count(control->stacks_shed).text);
+}
+
+const struct source_ops kernel_source = {
+	.name = "kernel",
+	.open = open_kernel,
+	.follow = follow,
+	.poll = poll_kernel,
+	.stop = stop,
+	.registers = find_registers,
+	.conclude = conclude,
+	.close = close_kernel,
+};
