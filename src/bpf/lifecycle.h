@@ -106,7 +106,7 @@ int on_exec(uint64_t *context)
 	struct task_struct *task = (void *)context[0];
 	struct thread *thread = thread_of(task);
 	int32_t old_tid = thread ? thread->ids.tid : 0;
-	if (!thread && !control.command && !control.filter.parts)
+	if (!thread && !control.command && !settings.filtering)
 		return 0;
 
 	struct kernel_ids ids = ids_of(task);

@@ -95,7 +95,7 @@ int on_switch(uint64_t *context)
 	struct thread *leaving = thread_of(task);
 	struct thread *coming = thread_of(next);
 	/* A task can come to pass the filter at any time, by a change of user or cgroup. */
-	if (!coming && control.filter.parts && passes_filter(next))
+	if (!coming && passes_filter(next))
 		coming = adopt(next, STATE_PREEMPTED);
 	if (!leaving && !coming)
 		return 0;

@@ -137,7 +137,7 @@ static __always_inline bool in_cgroup(const struct task_struct *task, uint64_t i
 }
 
 /* Whether a whole-system recording wants the task. It never wants the recorder. */
-static __noinline bool passes_filter(const struct task_struct *task)
+static __noinline bool matches_filter(const struct task_struct *task)
 {
 	const struct kernel_filter *filter = &control.filter;
 	uint32_t parts = filter->parts;
@@ -152,6 +152,11 @@ static __noinline bool passes_filter(const struct task_struct *task)
 		    filter->process_group)
 		return false;
 	return !(parts & FILTER_CGROUP) || in_cgroup(task, filter->cgroup);
+}
+
+static __always_inline bool passes_filter(const struct task_struct *task)
+{
+	return settings.filtering && matches_filter(task);
 }
 
 static __always_inline void read_registers(struct task_struct *task, uint64_t *registers)

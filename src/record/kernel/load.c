@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/sysinfo.h>
+#include <sys/utsname.h>
 
 #include "record/kernel/kernel.h"
 #include "record/procfs.h"
@@ -95,6 +96,13 @@ static struct weft_error *share_rings(struct kernel *kernel)
 	return NULL;
 }
 
+/* From Linux 6.1 a tracing program may allocate, which saves setting up a full table at the start. */
+static bool allocates_safely(void)
+{
+	struct utsname machine;
+	return uname(&machine) == 0 && strverscmp(machine.release, "6.1") >= 0;
+}
+
 /* 0, or a negative errno value. */
 static int load_with_rings(struct kernel *kernel, uint32_t ring_size)
 {
@@ -114,6 +122,10 @@ static int load_with_rings(struct kernel *kernel, uint32_t ring_size)
 	bpf_map__set_max_entries(find_map(kernel, "threads"), MOST_THREADS);
 	bpf_map__set_initial_value(find_map(kernel, ".rodata.settings"), settings,
 				   sizeof(*settings));
+	if (allocates_safely())
+		bpf_map__set_map_flags(find_map(kernel, "threads"), BPF_F_NO_PREALLOC);
+	bpf_program__set_autoload(bpf_object__find_program_by_name(kernel->object, "adopt_targets"),
+				  !recorder_options(kernel->recorder)->command);
 	return bpf_object__load(kernel->object);
 }
 
