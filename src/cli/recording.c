@@ -6,6 +6,8 @@
 #include "base/must.h"
 #include "base/units.h"
 #include "record/kernel/classes.h"
+#include "record/perf_event.h"
+#include "record/syscalls.h"
 
 enum {
 	DEFAULT_FREQUENCY = 499, /* not a round number, so as not to beat with periodic work */
@@ -13,6 +15,8 @@ enum {
 	DEFAULT_STACK_SIZE = 16 << 10,
 	LEAST_STACK_SIZE = 256,
 	MOST_STACK_SIZE = 60 << 10, /* a perf record has a 16-bit length */
+	MOST_STACK_DEPTH = 1024,
+	MOST_THREAD_FREQUENCY = 1000,
 	EXIT_SIGNAL_BASE = 128,
 };
 
@@ -86,6 +90,73 @@ static struct weft_error *set_stack_size(void *settings, const char *value)
 	return NULL;
 }
 
+static struct weft_error *set_stack_depth(void *settings, const char *value)
+{
+	uint64_t depth;
+	TRY(parse_count(value, MOST_STACK_DEPTH, &depth));
+	((struct record_options *)settings)->stack_depth = depth;
+	return depth ? NULL : error_new(ERANGE, "the depth must be more than 0");
+}
+
+static struct weft_error *set_thread_frequency(void *settings, const char *value)
+{
+	uint64_t frequency;
+	TRY(parse_count(value, MOST_THREAD_FREQUENCY, &frequency));
+	((struct record_options *)settings)->thread_frequency = frequency;
+	return NULL;
+}
+
+static struct weft_error *unknown_event(const char *value, const char *others)
+{
+	SCOPED_TEXT list = { 0 };
+	for (const struct perf_kind *kind = perf_kinds; kind->name; kind++)
+		text_printf(&list, "%s%s", kind == perf_kinds ? "" : ", ", kind->name);
+	return error_new(EINVAL, "'%s' is not %sone of: %s", value, others, text_string(&list));
+}
+
+static struct weft_error *add_stack_event(void *settings, const char *value)
+{
+	struct record_options *options = settings;
+	size_t length = strcspn(value, "/");
+	const struct perf_kind *kind = perf_kind_named(value, length);
+	if (kind) {
+		struct perf_choice choice = { kind, kind->period };
+		if (value[length])
+			TRY(parse_count(value + length + 1, INT64_MAX, &choice.period));
+		must(vec_push(&options->stack_on_perf, choice));
+		return choice.period ? NULL : error_new(ERANGE, "the period must be more than 0");
+	}
+	if (strchr(value, '.')) {
+		must(vec_push(&options->stack_on_events, value));
+		return NULL;
+	}
+	for (uint32_t i = 0; i < syscall_name_count; i++) {
+		if (strcmp(syscall_names[i].name, value) == 0) {
+			must(vec_push(&options->stack_on_calls, syscall_names[i].value));
+			return NULL;
+		}
+	}
+	return unknown_event(value, "a system call, a program's facility.name, or ");
+}
+
+static struct weft_error *add_counted(void *settings, const char *value)
+{
+	struct record_options *options = settings;
+	const struct perf_kind *kind = perf_kind_named(value, strlen(value));
+	if (!kind)
+		return unknown_event(value, "");
+	vec_each(earlier, &options->counted)
+		if (*earlier == kind)
+			return NULL;
+	must(vec_push(&options->counted, kind));
+	return NULL;
+}
+
+static struct weft_error *set_ptrace(void *settings, const char *value)
+{
+	return option_set_flag(&((struct record_options *)settings)->ptrace, value);
+}
+
 static struct weft_error *add_event(void *settings, const char *value)
 {
 	must(vec_push(&((struct record_options *)settings)->events, value));
@@ -112,6 +183,13 @@ const struct cli_option recording_options[] = {
 	{ "kernel", 0, "off|default", "kernel events to record (default)", set_kernel },
 	{ "freq", 0, "HZ", "stack samples a second; 0 for none (499)", set_frequency },
 	{ "stack-size", 0, "SIZE", "the most to copy of a stack (16K)", set_stack_size },
+	{ "stack-depth", 0, "N", "the most frames to keep of a stack", set_stack_depth },
+	{ "stack-on", 0, "EVENT", "also take stacks at this event or system call",
+	  add_stack_event },
+	{ "sample-threads", 0, "HZ", "also sample every thread, blocked ones too",
+	  set_thread_frequency },
+	{ "count", 0, "EVENT", "count a hardware or kernel event over time", add_counted },
+	{ "ptrace", 0, NULL, "without perf events, sample by stopping threads", set_ptrace },
 	{ "event", 0, "GLOB", "record only these of the program's own events", add_event },
 	{ "on-full", 0, "drop|block", "when the program's buffers are full (drop)", set_on_full },
 	{ "as-root", 0, NULL, "under sudo, run the command as root", set_as_root },
@@ -161,6 +239,10 @@ bool recording_run(const struct command *command, struct record_options *options
 	else
 		print_summary(options->output, &recording->result);
 	vec_free(&options->events);
+	vec_free(&options->stack_on_perf);
+	vec_free(&options->stack_on_calls);
+	vec_free(&options->stack_on_events);
+	vec_free(&options->counted);
 	vec_free(&options->pids);
 	return !error;
 }

@@ -192,8 +192,12 @@ struct weft_error *launch_exec(struct launch *launch)
 
 bool launch_reap(struct launch *launch)
 {
-	if (!launch->ended)
-		launch->ended = waitpid(launch->pid, &launch->status, WNOHANG) != 0;
+	int status = 0;
+	/* A command that is sampled by ptrace reports its stops too. */
+	if (!launch->ended && waitpid(launch->pid, &status, WNOHANG) != 0 && !WIFSTOPPED(status)) {
+		launch->ended = true;
+		launch->status = status;
+	}
 	return launch->ended;
 }
 

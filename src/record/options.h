@@ -9,6 +9,14 @@ enum sync_level {
 	SYNC_LEVEL_ALL,
 };
 
+struct perf_kind;
+
+/* A stack for one in `period` of these events. */
+struct perf_choice {
+	const struct perf_kind *kind;
+	uint64_t period;
+};
+
 struct record_options {
 	const char *output;
 	char **command; /* NULL when attaching */
@@ -16,10 +24,17 @@ struct record_options {
 	bool as_root; /* under sudo, do not hand the command and the trace to the caller */
 	bool paused;  /* by `weft ctl` */
 	enum sync_level sync;
-	uint32_t kernel;	  /* a bit for each `enum kernel_class` */
-	uint32_t kernel_bare;	  /* the classes whose arguments are left out */
-	uint32_t frequency;	  /* of samples, in Hz; 0 for none */
-	uint32_t stack_size;	  /* the most bytes of a stack to copy */
+	uint32_t kernel;	   /* a bit for each `enum kernel_class` */
+	uint32_t kernel_bare;	   /* the classes whose arguments are left out */
+	uint32_t frequency;	   /* of samples, in Hz; 0 for none */
+	uint32_t stack_size;	   /* the most bytes of a stack to copy */
+	uint32_t stack_depth;	   /* the most frames of a program to keep; 0 for no limit */
+	uint32_t thread_frequency; /* of samples of every thread, in Hz; 0 for none */
+	bool ptrace;		   /* sample by stopping threads, if perf events are refused */
+	VEC(struct perf_choice) stack_on_perf;
+	VEC(uint32_t) stack_on_calls;	   /* system calls, by number */
+	VEC(const char *) stack_on_events; /* globs of the program's own events */
+	VEC(const struct perf_kind *) counted;
 	uint64_t duration;	  /* 0 for no limit */
 	bool block_when_full;	  /* rather than drop events */
 	VEC(const char *) events; /* globs that choose the program's own events; none means all */

@@ -140,3 +140,8 @@ const char *perf_remedy(int code)
 {
 	return obstacles[find_obstacle(code)].remedy;
 }
+
+struct weft_error *perf_refusal(int code, const char *preface)
+{
+	return error_new(code, "%s%s; %s", preface, perf_obstacle(code), perf_remedy(code));
+}

@@ -28,6 +28,21 @@ void perf_ask_for_stacks(struct perf_event_attr *attr, uint32_t stack_size);
 /* The snapshot points into the sample. False if the sample is malformed. */
 bool perf_sample_snapshot(const struct perf_sample_head *sample, struct stack_snapshot *out);
 
+/* An event that users choose by name. */
+struct perf_kind {
+	const char *name; /* NULL ends the table */
+	uint32_t type;
+	uint64_t config;
+	uint64_t period; /* to sample with, unless another is given */
+	bool in_kernel;	 /* it never happens in user code */
+};
+extern const struct perf_kind perf_kinds[];
+
+/* NULL for an unknown name. */
+const struct perf_kind *perf_kind_named(const char *name, size_t length);
+/* Makes `attr` this kind of event, in the kernel too if allowed, and tries it. */
+struct weft_error *perf_choose(struct perf_event_attr *attr, const struct perf_kind *kind);
+
 /* A descriptor, or -1 and errno. */
 int perf_open(const struct perf_event_attr *attr, int32_t tid, int cpu);
 /* Whether this thread may open such an event on itself. Sets errno if not. */
@@ -36,4 +51,7 @@ bool perf_allows(const struct perf_event_attr *attr);
 /* Why perf_event_open() failed with this errno value on a plain event, and what to do about it. */
 const char *perf_obstacle(int code);
 const char *perf_remedy(int code);
+/* Both in one message, after `preface`. */
+struct weft_error *perf_refusal(int code, const char *preface);
+#define PERF_HARDWARE_REMEDY "in a virtual machine, have the host pass its PMU through"
 #define PERF_KERNEL_REMEDY "run as root, or: sudo sysctl kernel.perf_event_paranoid=1"

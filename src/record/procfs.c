@@ -80,6 +80,14 @@ bool procfs_stat(int32_t tid, struct procfs_stat *out)
 	return true;
 }
 
+void procfs_append_command(struct text *out, int32_t pid)
+{
+	SCOPED_TEXT arguments = { 0 };
+	procfs_read(&arguments, "/proc/%d/cmdline", pid);
+	for (size_t i = 0; i + 1 < arguments.length; i++)
+		text_putc(out, arguments.data[i] ?: ' ');
+}
+
 DEFINE_SCOPED(folder, DIR, closedir)
 
 bool procfs_list(int32_t pid, pid_list *out)

@@ -37,7 +37,7 @@ static struct weft_error *open_recorder(struct recorder *recorder, const struct 
 						  .syscalls = syscall_names,
 						  .syscall_count = syscall_name_count },
 			&recorder->writer));
-	TRY(stacks_open(recorder->writer, &recorder->stacks));
+	TRY(stacks_open(recorder->writer, options->stack_depth, &recorder->stacks));
 	return sources_open(recorder);
 }
 
@@ -125,6 +125,7 @@ static struct weft_error *run_rounds(struct recorder *recorder, struct received_
 		if (now < next_flush)
 			continue;
 		next_flush = now + interval;
+		stacks_write_counts(recorder->stacks, recorder->watermark);
 		TRY(writer_flush(recorder->writer));
 		if (hooks->observe && !hooks->observe(hooks->context, update_totals(recorder, now)))
 			break;
@@ -152,6 +153,13 @@ static uint64_t conclude(struct recorder *recorder)
 		recorder_exited(recorder, end, launch->pid, launch->pid, launch->status);
 	write_standings(recorder, end);
 	sources_conclude(recorder, end);
+	stacks_write_counts(recorder->stacks, end);
+	unsigned cut = stacks_percent_too_large(recorder->stacks);
+	if (cut)
+		recorder_note(recorder,
+			      "%u%% of the stacks are larger than was copied, and lack their outer "
+			      "frames; raise --stack-size",
+			      cut);
 	return end;
 }
 

@@ -11,12 +11,17 @@
 enum {
 	/* A ring holds this long a run of samples, if the limits below allow. */
 	RING_MILLISECONDS = 200,
+	CHOSEN_RATE = 2000, /* a guess, for an event that the user has chosen to sample */
 	SMALLEST_RING = 16 << 10,
 	USUAL_RING = 512 << 10, /* what any user may lock for each CPU */
 	LARGEST_RING = 16 << 20,
 	ALL_RINGS = 64 << 20,
 	MOST_ATTACH_PASSES = 8,
 };
+
+static const struct perf_kind timer = { .name = "cpu-clock",
+					.type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_CPU_CLOCK };
 
 static void deliver(struct stream *stream, uint64_t limit)
 {
@@ -54,9 +59,23 @@ static void close_rings(struct sampler *sampler)
 static void sampler_stop(struct source *source)
 {
 	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	vec_each(event, &sampler->events) {
+		vec_each(fd, &event->fds)
+			close(*fd);
+		vec_free(&event->fds);
+	}
+}
+
+static struct weft_error *sampler_adjust(struct source *source)
+{
+	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	bool paused = recorder_options(sampler->recorder)->paused;
 	vec_each(event, &sampler->events)
-		close(*event);
-	vec_free(&sampler->events);
+		vec_each(fd, &event->fds)
+			if (event->kind)
+				ioctl(*fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
+				      0);
+	return NULL;
 }
 
 static void sampler_close(struct source *source)
@@ -66,6 +85,8 @@ static void sampler_close(struct source *source)
 	sampler_stop(source);
 	close_rings(sampler);
 	vec_free(&sampler->cpus);
+	vec_free(&sampler->events);
+	map_free(&sampler->chosen);
 	map_free(&sampler->execs);
 	map_each(entry, &sampler->clocks)
 		free((void *)(uintptr_t)entry->value);
@@ -92,8 +113,8 @@ static bool open_rings_of(struct sampler *sampler, int cpu_count, size_t size)
 
 static size_t ring_size_wanted(const struct record_options *options, int cpu_count)
 {
-	uint64_t needed =
-		(uint64_t)options->frequency * options->stack_size * RING_MILLISECONDS / 1000;
+	uint64_t rate = options->frequency + options->stack_on_perf.count * CHOSEN_RATE;
+	uint64_t needed = rate * options->stack_size * RING_MILLISECONDS / 1000;
 	size_t size = USUAL_RING;
 	while (size < needed && size < LARGEST_RING && 2 * size * cpu_count <= ALL_RINGS)
 		size *= 2;
@@ -106,66 +127,90 @@ static struct weft_error *open_rings(struct sampler *sampler)
 	if (!vec_reserve(&sampler->cpus, (size_t)cpu_count))
 		return error_no_memory();
 
-	size_t size = ring_size_wanted(recorder_options(sampler->recorder), cpu_count);
+	const struct record_options *options = recorder_options(sampler->recorder);
+	struct perf_event_attr plain = perf_plain_attr();
+	if (!perf_allows(&plain))
+		return perf_refusal(errno, "no samples: ");
+
+	size_t size = ring_size_wanted(options, cpu_count);
 	while (!open_rings_of(sampler, cpu_count, size)) {
 		size /= 2;
 		if (errno != EPERM && errno != ENOMEM)
-			return error_new(errno, "no samples, because %s; %s", perf_obstacle(errno),
-					 perf_remedy(errno));
+			return perf_refusal(errno, "no samples: ");
 		if (size < (size_t)MAX(SMALLEST_RING, getpagesize()))
-			return error_new(ENOMEM, "no samples, because no memory may be locked for "
+			return error_new(ENOMEM, "no samples: no memory may be locked for "
 						 "their buffers; raise `ulimit -l`");
 	}
 	/* A sample that takes up much of a ring would mostly be lost. */
-	sampler->attr.sample_stack_user = MIN(sampler->attr.sample_stack_user, size / 8);
+	sampler->stack_size = MIN(options->stack_size, size / 8);
 	vec_each(cpu, &sampler->cpus)
 		TRY(recorder_watch(sampler->recorder, cpu->ring.fd));
 	return NULL;
 }
 
-/* Asks for everything, and then for less until the kernel agrees. */
-static struct weft_error *choose_event(struct sampler *sampler)
+/* The event that follows threads and mappings stays on while those that sample are paused. */
+static void add_follower(struct sampler *sampler)
 {
-	const struct record_options *options = recorder_options(sampler->recorder);
-	struct perf_event_attr *attr = &sampler->attr;
-	*attr = perf_plain_attr();
-	if (!perf_allows(attr))
-		return error_new(errno, "no samples, because %s; %s", perf_obstacle(errno),
-				 perf_remedy(errno));
-
-	attr->inherit = attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
-	attr->build_id = true;
-	attr->build_id = perf_allows(attr);
-	if (!options->frequency)
-		return NULL;
-	attr->config = PERF_COUNT_SW_CPU_CLOCK;
-	attr->sample_period = sampler->period = SECOND / options->frequency;
-	perf_ask_for_stacks(attr, options->stack_size);
-	attr->exclude_kernel = false;
-	attr->exclude_kernel = !perf_allows(attr);
-	return NULL;
+	struct perf_event_attr attr = perf_plain_attr();
+	attr.inherit = attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+	attr.context_switch = sampler->has_switches;
+	attr.build_id = true;
+	attr.build_id = perf_allows(&attr);
+	sampler->events.items[sampler->events.count++] = (struct sampler_event){ .attr = attr };
 }
 
-static void describe(struct sampler *sampler)
+/* NULL, after a note, if the machine refuses. */
+static const struct sampler_event *add_sampling(struct sampler *sampler,
+						const struct perf_kind *kind, uint64_t period)
 {
-	const struct perf_event_attr *attr = &sampler->attr;
+	struct sampler_event event = { .attr = perf_plain_attr(), .kind = kind };
+	event.attr.inherit = true;
+	event.attr.sample_period = period;
+	perf_ask_for_stacks(&event.attr, sampler->stack_size);
+	SCOPED(error) *error = perf_choose(&event.attr, kind);
+	if (error) {
+		recorder_note(sampler->recorder, "no samples of %s: %s", kind->name,
+			      error->message);
+		return NULL;
+	}
+	sampler->events.items[sampler->events.count++] = event;
+	return vec_last(&sampler->events);
+}
+
+static void add_events(struct sampler *sampler)
+{
+	const struct record_options *options = recorder_options(sampler->recorder);
+	add_follower(sampler);
+	vec_each(choice, &options->stack_on_perf)
+		add_sampling(sampler, choice->kind, choice->period);
+	const struct sampler_event *event =
+		options->frequency ? add_sampling(sampler, &timer, SECOND / options->frequency)
+				   : NULL;
+	sampler->source.detail = "no timer";
+	if (!event)
+		return;
+
+	sampler->period = event->attr.sample_period;
+	sampler->user_only = event->attr.exclude_kernel;
 	snprintf(sampler->detail, sizeof(sampler->detail), "%u Hz, %s frames, %u bytes of stack%s",
-		 recorder_options(sampler->recorder)->frequency,
-		 attr->exclude_kernel ? "user" : "user and kernel", attr->sample_stack_user,
-		 sampler->has_switches ? ", context switches" : "");
-	sampler->source.detail = sampler->period ? sampler->detail : "no samples";
+		 options->frequency, sampler->user_only ? "user" : "user and kernel",
+		 sampler->stack_size, sampler->has_switches ? ", context switches" : "");
+	sampler->source.detail = sampler->detail;
 }
 
 extern const struct source_ops sampler_source;
 
 static struct weft_error *sampler_open(struct recorder *recorder, struct source **out)
 {
+	const struct record_options *options = recorder_options(recorder);
 	struct sampler *sampler = calloc(1, sizeof(*sampler));
 	if (!sampler)
 		return error_no_memory();
 	sampler->source.ops = &sampler_source;
 	sampler->recorder = recorder;
-	struct weft_error *error = choose_event(sampler) ?: open_rings(sampler);
+	struct weft_error *error = vec_reserve(&sampler->events, options->stack_on_perf.count + 2)
+					   ? open_rings(sampler)
+					   : error_no_memory();
 	if (error) {
 		sampler_close(&sampler->source);
 		return error;
@@ -174,37 +219,46 @@ static struct weft_error *sampler_open(struct recorder *recorder, struct source 
 	recorder_claim(recorder, DUTY_MAPPINGS);
 	stacks_expect_mappings(recorder_stacks(recorder), true);
 	sampler->has_tasks = recorder_claim(recorder, DUTY_TASKS);
-	sampler->has_switches =
-		recorder_options(recorder)->kernel && recorder_claim(recorder, DUTY_SWITCHES);
-	sampler->attr.context_switch = sampler->has_switches;
-	describe(sampler);
+	sampler->has_switches = options->kernel && recorder_claim(recorder, DUTY_SWITCHES);
+	add_events(sampler);
 	*out = &sampler->source;
+	return NULL;
+}
+
+static struct weft_error *open_event(struct sampler *sampler, struct sampler_event *event,
+				     const struct perf_ring *ring, int32_t tid, bool running)
+{
+	struct perf_event_attr attr = event->attr;
+	bool wanted = !event->kind || !recorder_options(sampler->recorder)->paused;
+	attr.disabled = !wanted || !running;
+	attr.enable_on_exec = wanted && !running;
+	if (!vec_reserve(&event->fds, event->fds.count + 1))
+		return error_no_memory();
+	int fd = perf_open(&attr, tid, ring->cpu);
+	if (fd < 0 && (errno == ESRCH || errno == ENODEV))
+		return NULL;
+	if (fd < 0 && errno == EMFILE)
+		return error_new(errno,
+				 "no samples: they take descriptors for each thread and CPU; "
+				 "raise `ulimit -Hn`");
+	if (fd < 0)
+		return error_from_errno("no samples: thread %d cannot be watched", tid);
+
+	event->fds.items[event->fds.count++] = fd;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 && errno != ESRCH)
+		return error_from_errno("no samples: their buffer cannot be shared");
+	uint64_t id;
+	if (event->kind && event->kind != &timer && ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0)
+		map_put_pointer(&sampler->chosen, id, event);
 	return NULL;
 }
 
 /* An inherited event can write to a ring only if it is tied to one CPU. */
 static struct weft_error *follow_thread(struct sampler *sampler, int32_t tid, bool running)
 {
-	struct perf_event_attr attr = sampler->attr;
-	attr.disabled = attr.enable_on_exec = !running;
-	if (!vec_reserve(&sampler->events, sampler->events.count + sampler->cpus.count))
-		return error_no_memory();
-	vec_each(cpu, &sampler->cpus) {
-		int fd = perf_open(&attr, tid, cpu->ring.cpu);
-		if (fd < 0 && (errno == ESRCH || errno == ENODEV))
-			continue;
-		if (fd < 0 && errno == EMFILE)
-			return error_new(errno,
-					 "no samples, because they take a descriptor for each "
-					 "thread and CPU; raise `ulimit -Hn`");
-		if (fd < 0)
-			return error_from_errno("no samples, because thread %d cannot be sampled",
-						tid);
-		sampler->events.items[sampler->events.count++] = fd;
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd) != 0 && errno != ESRCH)
-			return error_from_errno(
-				"no samples, because their buffer cannot be shared");
-	}
+	vec_each(event, &sampler->events)
+		vec_each(cpu, &sampler->cpus)
+			TRY(open_event(sampler, event, &cpu->ring, tid, running));
 	return NULL;
 }
 
@@ -258,6 +312,7 @@ const struct source_ops sampler_source = {
 	.open = sampler_open,
 	.follow = sampler_follow,
 	.poll = sampler_poll,
+	.adjust = sampler_adjust,
 	.stop = sampler_stop,
 	.close = sampler_close,
 };

@@ -17,14 +17,23 @@ struct sampler_cpu {
 	uint64_t last_time; /* of the last record taken */
 };
 
+/* One thing that is asked of each thread, on each CPU. */
+struct sampler_event {
+	struct perf_event_attr attr;
+	const struct perf_kind *kind; /* NULL for the one that takes no samples */
+	VEC(int) fds;
+};
+
 struct sampler {
 	struct source source;
 	struct recorder *recorder;
-	struct perf_event_attr attr;
-	uint64_t period; /* 0 if there are no timer samples */
+	uint64_t period; /* of the timer; 0 if there is none */
+	bool user_only;	 /* the timer */
 	bool has_tasks, has_switches;
 	VEC(struct sampler_cpu) cpus;
-	VEC(int) events;
+	VEC(struct sampler_event) events;
+	struct map chosen; /* perf's id to the event, for all that sample but the timer */
+	uint32_t stack_size;
 	char detail[96];
 
 	int32_t held;	   /* the command, until it has called exec */

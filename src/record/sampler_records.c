@@ -53,6 +53,8 @@ static void write_event(const struct occasion *at, enum builtin_event type, uint
 			const void *cells)
 {
 	struct recorder *recorder = at->sampler->recorder;
+	if (recorder_options(recorder)->paused)
+		return;
 	struct event_head head = { at->time, type,
 				   recorder_thread(recorder, at->pid, at->tid, at->time), at->cpu,
 				   stack };
@@ -71,7 +73,7 @@ struct thread_clock {
 static struct thread_clock *clock_of(const struct occasion *at)
 {
 	struct sampler *sampler = at->sampler;
-	if (!sampler->period || !sampler->attr.exclude_kernel || !sampler->has_switches)
+	if (!sampler->user_only || !sampler->has_switches)
 		return NULL;
 	struct thread_clock *clock = map_get_pointer(&sampler->clocks, at->tid);
 	if (!clock && (clock = calloc(1, sizeof(*clock))) &&
@@ -101,10 +103,19 @@ static void on_sample(const struct occasion *at, const struct perf_sample_head *
 	uint32_t stack = 0;
 	if (perf_sample_snapshot(sample, &snapshot))
 		stack = stacks_sample(recorder_stacks(sampler->recorder), at->pid, &snapshot);
+	const struct sampler_event *chosen = map_get_pointer(&sampler->chosen, sample->id);
+	if (chosen) {
+		write_event(at, EV_perf_sample, stack,
+			    &(struct ev_perf_sample){ STRING_CELL(chosen->kind->name),
+						      chosen->attr.sample_period });
+		return;
+	}
+
 	restore_kernel_ticks(at, 1, true);
 	bool kernel =
 		(sample->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
 	write_event(at, EV_cpu_sample, stack, &(struct ev_cpu_sample){ sampler->period, kernel });
+	recorder_sampled(sampler->recorder, at->tid, stack);
 }
 
 static void on_switch(const struct occasion *at, const struct perf_event_header *record)
@@ -128,12 +139,8 @@ static void write_exec(const struct occasion *at, const char *path)
 	char current[4096];
 	text_printf(&link, "/proc/%d/exe", at->pid);
 	ssize_t size = readlink(text_string(&link), current, sizeof(current));
-	if (size == (ssize_t)strlen(path) && memcmp(current, path, size) == 0 &&
-	    procfs_read(&command, "/proc/%d/cmdline", at->pid) && command.length) {
-		command.length--;
-		for (size_t i = 0; i < command.length; i++)
-			command.data[i] = command.data[i] ?: ' ';
-	}
+	if (size == (ssize_t)strlen(path) && memcmp(current, path, size) == 0)
+		procfs_append_command(&command, at->pid);
 	recorder_execed(at->sampler->recorder, at->time, at->pid, path, text_string(&command));
 }
 

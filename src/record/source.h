@@ -34,6 +34,7 @@ struct source {
 
 struct source_ops {
 	const char *name;
+	bool auxiliary; /* the trace does not mention it unless it is on, or has failed */
 	/* Sets *out to NULL if the options do not ask for the source. After an error the recording
 	 * goes on without it, and tells the user the message. */
 	struct weft_error *(*open)(struct recorder *recorder, struct source **out);
@@ -79,9 +80,22 @@ enum duty {
 };
 /* True if no source has asked before. Sources open best first, and ask as their last step. */
 bool recorder_claim(struct recorder *recorder, enum duty duty);
+bool recorder_is_claimed(const struct recorder *recorder, enum duty duty);
 
 /* The writer's id for the thread that has this tid now. An unknown one is defined. */
 uint32_t recorder_thread(struct recorder *recorder, int32_t pid, int32_t tid, uint64_t time);
+
+struct task_ids {
+	int32_t pid, tid;
+};
+typedef VEC(struct task_ids) task_list;
+
+/* Those that have not exited, as far as the trace has got. The caller frees the list. */
+task_list recorder_live_threads(const struct recorder *recorder);
+bool recorder_knows(const struct recorder *recorder, int32_t tid);
+/* The stack of a thread's latest cpu.sample, or 0. */
+void recorder_sampled(struct recorder *recorder, int32_t tid, uint32_t stack);
+uint32_t recorder_latest_sample(const struct recorder *recorder, int32_t tid);
 
 /* For the holder of DUTY_TASKS: these write the events, and keep threads and mappings current. */
 void recorder_forked(struct recorder *recorder, uint64_t time, int32_t parent_pid, int32_t parent,

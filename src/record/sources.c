@@ -72,6 +72,8 @@ static void write_note(struct recorder *recorder, const char *text)
 void sources_announce(struct recorder *recorder)
 {
 	vec_each(slot, &recorder->sources) {
+		if (slot->ops->auxiliary && !slot->source && !slot->failure)
+			continue;
 		const char *detail = slot->failure ? slot->failure->message : "not asked for";
 		if (slot->source)
 			detail = slot->source->detail ? slot->source->detail : "";
@@ -138,6 +140,11 @@ bool recorder_claim(struct recorder *recorder, enum duty duty)
 	bool taken = recorder_has_duty(recorder, duty);
 	recorder->duties |= 1U << duty;
 	return !taken;
+}
+
+bool recorder_is_claimed(const struct recorder *recorder, enum duty duty)
+{
+	return recorder_has_duty(recorder, duty);
 }
 
 uint32_t recorder_stack(struct recorder *recorder, int32_t pid,

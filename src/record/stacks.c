@@ -5,7 +5,10 @@
 #include "stack/unwind.h"
 
 enum {
-	MOST_FRAMES = 1024
+	MOST_FRAMES = 1024,
+	OUTCOMES = STACK_SHED + 1,
+	NOTABLE_PERCENT = 10,
+	NOTABLE_COUNT = 10,
 };
 
 #define RESCAN_INTERVAL (20 * MILLISECOND)
@@ -23,8 +26,10 @@ struct stacks {
 	struct module *kernel;
 	struct map processes;
 	struct return_hook *hook;
-	bool source_unmaps;
+	uint32_t depth;
+	bool exec_keeps;
 	bool all_reported;
+	uint64_t counts[OUTCOMES], written[OUTCOMES];
 
 	struct text variable;
 	struct frame frames[MOST_FRAMES];
@@ -45,12 +50,13 @@ static void receive_names(void *writer, uint32_t location, const struct named_fr
 	writer_name_location(writer, location, frames, count);
 }
 
-struct weft_error *stacks_open(struct writer *writer, struct stacks **out)
+struct weft_error *stacks_open(struct writer *writer, uint32_t depth, struct stacks **out)
 {
 	struct stacks *stacks = calloc(1, sizeof(*stacks));
 	if (!stacks)
 		return error_no_memory();
 	stacks->writer = writer;
+	stacks->depth = depth ?: MOST_FRAMES;
 	modules_init(&stacks->modules);
 	stacks->namer = namer_new(receive_names, writer);
 	stacks->kernel = module_of_kernel();
@@ -131,18 +137,23 @@ void stacks_unmap_all(struct stacks *stacks, int32_t pid)
 
 void stacks_execed(struct stacks *stacks, int32_t pid)
 {
-	if (!stacks->source_unmaps)
+	if (!stacks->exec_keeps)
 		stacks_unmap_all(stacks, pid);
 }
 
 void stacks_expect_mappings(struct stacks *stacks, bool reported)
 {
-	stacks->source_unmaps = stacks->all_reported = reported;
+	stacks->exec_keeps = stacks->all_reported = reported;
 }
 
 void stacks_mappings_lost(struct stacks *stacks)
 {
 	stacks->all_reported = false;
+}
+
+void stacks_keep_mappings(struct stacks *stacks)
+{
+	stacks->exec_keeps = true;
 }
 
 void stacks_hook_returns(struct stacks *stacks, struct return_hook *hook)
@@ -194,6 +205,13 @@ void stacks_scan_mappings(struct stacks *stacks, uint64_t time, int32_t pid, uin
 	vec_free(&process->unannounced);
 }
 
+void stacks_glance(struct stacks *stacks, int32_t pid)
+{
+	struct process *process = stacks->all_reported ? NULL : process_of(stacks, pid);
+	if (process)
+		space_scan(&process->space, &stacks->modules, note_unannounced, process);
+}
+
 /* After an unknown address: true if there may be new mappings to try. */
 static bool rescan(struct stacks *stacks, struct process *process)
 {
@@ -238,6 +256,12 @@ static enum unwind_end unwind_process(struct stacks *stacks, int32_t pid,
 	return end;
 }
 
+static const enum stack_outcome outcomes[] = {
+	[UNWIND_WHOLE] = STACK_WHOLE,		[UNWIND_COPY_ENDED] = STACK_TOO_LARGE,
+	[UNWIND_TOO_DEEP] = STACK_TOO_DEEP,	[UNWIND_NO_RULE] = STACK_NO_RULE,
+	[UNWIND_NO_MAPPING] = STACK_NO_MAPPING,
+};
+
 static uint32_t take_stack(struct stacks *stacks, int32_t pid,
 			   const struct stack_snapshot *snapshot, bool keep_own)
 {
@@ -246,13 +270,20 @@ static uint32_t take_stack(struct stacks *stacks, int32_t pid,
 	enum unwind_end end =
 		snapshot->pc ? unwind_process(stacks, pid, snapshot, &unwinding) : UNWIND_WHOLE;
 
-	for (const struct frame *frame = stacks->frames; frame < stacks->frames + unwinding.depth;
-	     frame++) {
+	size_t most = depth + stacks->depth;
+	for (size_t i = 0; i < unwinding.depth; i++) {
+		const struct frame *frame = &stacks->frames[i];
 		keep_own &= frame->module->is_weft;
-		if (keep_own || !frame->module->is_weft)
-			stacks->locations[depth++] =
-				location_of(stacks, frame->module, frame->address);
+		if (frame->module->is_weft && !keep_own)
+			continue;
+		if (depth == most) {
+			end = UNWIND_TOO_DEEP;
+			break;
+		}
+		stacks->locations[depth++] = location_of(stacks, frame->module, frame->address);
 	}
+	bool unread = snapshot->pc ? !snapshot->size && end != UNWIND_WHOLE : !depth;
+	stacks->counts[unread ? STACK_UNREADABLE : outcomes[end]]++;
 	if (!depth)
 		return 0;
 	return writer_define_stack(stacks->writer, stacks->locations, depth, end != UNWIND_WHOLE);
@@ -285,6 +316,31 @@ uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address)
 uint32_t stacks_call_site(struct stacks *stacks, int32_t pid, uint64_t return_address)
 {
 	return return_address ? stacks_function(stacks, pid, return_address - 1) : 0;
+}
+
+void stacks_count(struct stacks *stacks, enum stack_outcome outcome, uint64_t count)
+{
+	stacks->counts[outcome] += count;
+}
+
+void stacks_write_counts(struct stacks *stacks, uint64_t time)
+{
+	struct event_head head = { .time = time, .type = EV_weft_stacks, .cpu = NO_CPU };
+	for (int outcome = 0; outcome < OUTCOMES; outcome++) {
+		uint64_t count = stacks->counts[outcome] - stacks->written[outcome];
+		if (count)
+			writer_append(stacks->writer, &head,
+				      &(struct ev_weft_stacks){ outcome, count });
+		stacks->written[outcome] += count;
+	}
+}
+
+unsigned stacks_percent_too_large(const struct stacks *stacks)
+{
+	uint64_t all = 0, cut = stacks->counts[STACK_TOO_LARGE];
+	for (int outcome = 0; outcome < OUTCOMES; outcome++)
+		all += stacks->counts[outcome];
+	return cut >= NOTABLE_COUNT && 100 * cut >= NOTABLE_PERCENT * all ? 100 * cut / all : 0;
 }
 
 const char *stacks_variable(struct stacks *stacks, int32_t pid, uint64_t address)

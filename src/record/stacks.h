@@ -14,7 +14,8 @@ struct mapped_file;
 struct return_hook;
 struct stacks;
 
-struct weft_error *stacks_open(struct writer *writer, struct stacks **out);
+/* `depth` is the most frames of a program to keep, or 0. */
+struct weft_error *stacks_open(struct writer *writer, uint32_t depth, struct stacks **out);
 /* Hands the names that are ready to the writer. Call it every round. */
 void stacks_flush(struct stacks *stacks);
 /* Finishes naming first, so the writer must still be open. Accepts NULL. */
@@ -35,6 +36,10 @@ void stacks_scan_mappings(struct stacks *stacks, uint64_t time, int32_t pid, uin
  */
 void stacks_expect_mappings(struct stacks *stacks, bool reported);
 void stacks_mappings_lost(struct stacks *stacks);
+/* For a source that learns of an exec late: new mappings only replace those that they overlap. */
+void stacks_keep_mappings(struct stacks *stacks);
+/* Reads the mappings of a process that may soon be gone, unless they are reported anyway. */
+void stacks_glance(struct stacks *stacks, int32_t pid);
 void stacks_unmap_all(struct stacks *stacks, int32_t pid);
 /* Writes task.map. */
 void stacks_map(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thread,
@@ -51,6 +56,13 @@ uint32_t stacks_unwind(struct stacks *stacks, int32_t pid, const struct stack_sn
 uint32_t stacks_sample(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot);
 uint32_t stacks_call_site(struct stacks *stacks, int32_t pid, uint64_t return_address);
 uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address);
+
+/* Unwinding counts its own outcomes. This is for stacks that a source could not copy. */
+void stacks_count(struct stacks *stacks, enum stack_outcome outcome, uint64_t count);
+/* Writes weft.stacks for what has been counted since the last call. */
+void stacks_write_counts(struct stacks *stacks, uint64_t time);
+/* The share of all stacks that the size of the copy has cut; 0 if that is too few to mention. */
+unsigned stacks_percent_too_large(const struct stacks *stacks);
 
 /* The variable at this address, such as "shards[1].lock", or NULL. Valid until the next call. */
 const char *stacks_variable(struct stacks *stacks, int32_t pid, uint64_t address);

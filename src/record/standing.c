@@ -2,9 +2,8 @@
  * Notes where each live thread stands. A thread that is off its CPU does not change its stack, so
  * that can be read from outside, with no signal and no ptrace stop that the program could notice.
  */
-#include <sys/uio.h>
-
 #include "record/descriptors.h"
+#include "record/peek.h"
 #include "record/procfs.h"
 #include "record/stacks.h"
 #include "record/state.h"
@@ -14,23 +13,6 @@ enum {
 	MOST_STACK_BYTES = 1 << 20
 };
 
-/* The file ends with the stack pointer and the program counter, or reads "running". */
-static bool registers_from_procfs(int32_t tid, struct stack_snapshot *out)
-{
-	SCOPED_TEXT text = { 0 };
-	if (!procfs_read(&text, "/proc/%d/task/%d/syscall", tid, tid))
-		return false;
-	const char *line = text_string(&text);
-	const char *pc = strrchr(line, ' ');
-	const char *sp = pc ? memrchr(line, ' ', pc - line) : NULL;
-	if (!sp)
-		return false;
-	out->pc = strtoull(pc, NULL, 16);
-	out->registers[REGISTER_SP] = strtoull(sp, NULL, 16);
-	out->known = 1U << REGISTER_SP;
-	return true;
-}
-
 static bool find_registers(struct recorder *recorder, int32_t tid, struct stack_snapshot *out)
 {
 	vec_each(slot, &recorder->sources) {
@@ -38,20 +20,16 @@ static bool find_registers(struct recorder *recorder, int32_t tid, struct stack_
 		    slot->ops->registers(slot->source, tid, out))
 			return true;
 	}
-	return registers_from_procfs(tid, out);
+	return peek_registers(tid, out);
 }
 
 static uint32_t read_stack(struct recorder *recorder, const struct traced_thread *thread,
 			   void *buffer)
 {
-	struct stack_snapshot snapshot = { .bytes = buffer };
+	struct stack_snapshot snapshot = { 0 };
 	if (!buffer || !find_registers(recorder, thread->tid, &snapshot))
 		return 0;
-	/* The copy ends early where the mapping does. */
-	struct iovec here = { buffer, MOST_STACK_BYTES };
-	struct iovec there = { (void *)snapshot.registers[REGISTER_SP], MOST_STACK_BYTES };
-	ssize_t size = process_vm_readv(thread->tid, &here, 1, &there, 1, 0);
-	snapshot.size = MAX(size, 0);
+	peek_stack(thread->tid, &snapshot, buffer, MOST_STACK_BYTES);
 	return stacks_unwind(recorder->stacks, thread->pid, &snapshot);
 }
 
@@ -61,8 +39,9 @@ static void write_standing(struct recorder *recorder, uint64_t time, int32_t pid
 	struct procfs_stat stat;
 	if (!procfs_stat(tid, &stat) || stat.state == 'Z' || stat.state == 'X')
 		return;
-	struct traced_thread thread = { recorder_thread(recorder, pid, tid, time), pid, tid,
-					false };
+	struct traced_thread thread = { .id = recorder_thread(recorder, pid, tid, time),
+					.pid = pid,
+					.tid = tid };
 	struct event_head head = { .time = time,
 				   .type = EV_task_standing,
 				   .thread = thread.id,

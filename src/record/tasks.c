@@ -51,6 +51,35 @@ uint32_t recorder_thread(struct recorder *recorder, int32_t pid, int32_t tid, ui
 	return define_thread(recorder, pid, tid, time);
 }
 
+bool recorder_knows(const struct recorder *recorder, int32_t tid)
+{
+	return map_get(&recorder->tasks.threads, tid);
+}
+
+task_list recorder_live_threads(const struct recorder *recorder)
+{
+	task_list list = { 0 };
+	map_each(entry, &recorder->tasks.threads) {
+		const struct traced_thread *thread = (const void *)(uintptr_t)entry->value;
+		if (!thread->exited)
+			(void)vec_push(&list, (struct task_ids){ thread->pid, thread->tid });
+	}
+	return list;
+}
+
+void recorder_sampled(struct recorder *recorder, int32_t tid, uint32_t stack)
+{
+	struct traced_thread *thread = map_get_pointer(&recorder->tasks.threads, tid);
+	if (thread)
+		thread->latest_sample = stack;
+}
+
+uint32_t recorder_latest_sample(const struct recorder *recorder, int32_t tid)
+{
+	const struct traced_thread *thread = map_get_pointer(&recorder->tasks.threads, tid);
+	return thread ? thread->latest_sample : 0;
+}
+
 /* Like recorder_thread(), but a dead thread does not count. */
 static uint32_t live_thread(struct recorder *recorder, int32_t pid, int32_t tid, uint64_t time)
 {
@@ -101,6 +130,9 @@ void recorder_exited(struct recorder *recorder, uint64_t time, int32_t pid, int3
 	struct traced_thread *thread = map_get_pointer(&recorder->tasks.threads, tid);
 	if (!thread || thread->exited)
 		return;
+	/* Only BPF sees a status, but the command's is known anyway. */
+	if (tid == recorder->launch.pid && recorder->launch.ended && !status)
+		status = recorder->launch.status;
 	recorder_write(recorder, time, EV_task_exit, id, &(struct ev_task_exit){ status });
 	mark_exited(&recorder->tasks, thread);
 	(void)vec_push(&recorder->tasks.graves, (struct grave){ time, id, tid });

@@ -16,6 +16,7 @@ struct traced_thread {
 	int32_t pid;
 	int32_t tid;
 	bool exited;
+	uint32_t latest_sample;
 };
 
 struct traced_process {

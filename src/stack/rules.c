@@ -5,7 +5,9 @@
 
 #include "base/intern.h"
 #include "stack/elf_file.h"
+#include "stack/prologue.h"
 #include "stack/snapshot.h"
+#include "stack/symbols.h"
 
 enum {
 	/* On x86-64 the return address has a column of its own, after the registers. */
@@ -24,6 +26,7 @@ struct rules {
 	bool dwarf_tried;
 	uint64_t entry;
 	GElf_Shdr stubs[COUNT_OF(stub_sections)];
+	symbol_table functions; /* empty until a prologue is wanted */
 	struct map by_address;
 	struct intern_table distinct; /* a large program has only some hundreds */
 };
@@ -49,6 +52,7 @@ void rules_free(struct rules *rules)
 		return;
 	dwarf_cfi_end(rules->eh_frame);
 	dwarf_end(rules->dwarf);
+	vec_free(&rules->functions);
 	map_free(&rules->by_address);
 	intern_free(&rules->distinct);
 	free(rules);
@@ -64,6 +68,24 @@ bool rules_in_stub(const struct rules *rules, uint64_t address)
 	for (size_t i = 0; i < COUNT_OF(rules->stubs); i++)
 		if (address - rules->stubs[i].sh_addr < rules->stubs[i].sh_size)
 			return true;
+	return false;
+}
+
+bool rules_frame_size(struct rules *rules, uint64_t address, uint64_t *distance)
+{
+	if (!rules->functions.count)
+		symbols_add_frame_ranges(&rules->functions, rules->elf);
+	const struct symbol *function = symbols_find(&rules->functions, address);
+	size_t file_size = 0;
+	const uint8_t *file = (const uint8_t *)elf_rawfile(rules->elf, &file_size);
+	GElf_Phdr segment;
+	for (int i = 0; function && file && gelf_getphdr(rules->elf, i, &segment); i++) {
+		uint64_t within = function->start - segment.p_vaddr;
+		uint64_t offset = segment.p_offset + within;
+		if (segment.p_type == PT_LOAD && within < segment.p_filesz && offset < file_size)
+			return prologue_frame_size(
+				file + offset, MIN(function->size, file_size - offset), distance);
+	}
 	return false;
 }
 

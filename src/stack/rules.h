@@ -42,6 +42,8 @@ void rules_free(struct rules *rules);
 
 /* NULL if the file has no rule for the address. */
 const struct rule *rules_find(struct rules *rules, uint64_t address);
+/* See prologue.h. */
+bool rules_frame_size(struct rules *rules, uint64_t address, uint64_t *distance);
 /* Whether the file was built with rules, so that code without any is a piece of assembly. */
 bool rules_are_usual(const struct rules *rules);
 /* Whether the address is in a stub that only jumps to a function in another module. */

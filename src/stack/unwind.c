@@ -117,9 +117,24 @@ static bool step_from_leaf(struct walk *walk)
 	return true;
 }
 
+/* The prologue misleads after alloca(), and then there is hardly ever a return address in place. */
+static void recover_frame_pointer(struct walk *walk, struct rules *rules, uint64_t address)
+{
+	struct walk trial = *walk;
+	uint64_t distance;
+	if (!rules_frame_size(rules, address, &distance))
+		return;
+	uint64_t record = walk->machine.registers[REGISTER_SP] + distance;
+	machine_set(&trial.machine, REGISTER_FP, record);
+	if (step_by_frame_pointer(&trial))
+		machine_set(&walk->machine, REGISTER_FP, record);
+}
+
 static bool step(struct walk *walk, struct rules *rules, uint64_t address)
 {
 	const struct rule *rule = rules ? rules_find(rules, address) : NULL;
+	if (rule && rule->base.source == REGISTER_FP && !(walk->machine.known >> REGISTER_FP & 1))
+		recover_frame_pointer(walk, rules, address);
 	if (rule)
 		return step_by_rule(walk, rule);
 	if (rules && rules_are_usual(rules))

@@ -1,0 +1,265 @@
+/*
+ * What /proc can tell where both BPF and perf events are refused: which threads and processes
+ * there are, their names and mappings, and how long each thread has run and waited for a CPU.
+ * It misses a thread that comes and goes between two ticks, unless another source sees it.
+ */
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/map.h"
+#include "base/units.h"
+#include "record/peek.h"
+#include "record/poller.h"
+#include "record/procfs.h"
+#include "record/stacks.h"
+
+#define INTERVAL (15 * MILLISECOND)
+#define THRIFT 50
+
+struct watched {
+	struct task_ids ids;
+	struct schedstat usage;
+	char name[sizeof(((struct procfs_stat *)0)->name)];
+	char *program; /* a leader's; NULL until it is known */
+	bool is_new;   /* what it has used and what it runs are news */
+	bool ended;    /* a zombie stays listed */
+};
+
+struct proc_source {
+	struct poller poller;
+	VEC(struct watched) threads;
+	struct map tids; /* of `threads` */
+};
+
+/* Another source may have met the thread first, and then it is too late to say that it starts. */
+static void write_birth(struct poller *poller, const struct sighting *at)
+{
+	const struct task_ids *parent = (const void *)at->payload;
+	struct sighting at_parent = { .time = at->time, .pid = parent->pid, .tid = parent->tid };
+	if (at->pid == at->tid)
+		poller_write(poller, &at_parent, EV_task_fork, 0,
+			     &(struct ev_task_fork){ at->tid, at->pid });
+	if (!recorder_knows(poller->recorder, at->tid))
+		poller_write(poller, at, EV_task_start, 0,
+			     &(struct ev_task_start){ parent->tid, parent->pid });
+}
+
+static void write_exec(struct poller *poller, const struct sighting *at)
+{
+	const char *path = (const char *)at->payload;
+	recorder_execed(poller->recorder, at->time, at->pid, path, path + strlen(path) + 1);
+}
+
+static void write_mappings(struct poller *poller, const struct sighting *at)
+{
+	recorder_scan_mappings(poller->recorder, at->time, at->pid);
+}
+
+static void write_name(struct poller *poller, const struct sighting *at)
+{
+	recorder_renamed(poller->recorder, at->time, at->pid, at->tid, (const char *)at->payload);
+}
+
+static void write_usage(struct poller *poller, const struct sighting *at)
+{
+	poller_write(poller, at, EV_sched_usage, 0, at->payload);
+}
+
+static void write_exit(struct poller *poller, const struct sighting *at)
+{
+	recorder_exited(poller->recorder, at->time, at->pid, at->tid, 0);
+}
+
+static struct sighting about(struct task_ids ids, uint64_t now,
+			     void (*write)(struct poller *, const struct sighting *))
+{
+	return (struct sighting){ .write = write, .time = now, .pid = ids.pid, .tid = ids.tid };
+}
+
+static bool watch(struct proc_source *proc, struct task_ids ids, bool is_new)
+{
+	return !map_get(&proc->tids, ids.tid) &&
+	       vec_push(&proc->threads, (struct watched){ .ids = ids, .is_new = is_new }) &&
+	       map_put(&proc->tids, ids.tid, true);
+}
+
+static void look_at_program(struct proc_source *proc, struct watched *leader, uint64_t now)
+{
+	char link[32], path[PATH_MAX];
+	snprintf(link, sizeof(link), "/proc/%d/exe", leader->ids.pid);
+	ssize_t size = readlink(link, path, sizeof(path) - 1);
+	if (size < 0)
+		return;
+	path[size] = '\0';
+	/* The path gains " (deleted)" when the file goes. */
+	if (leader->program && strncmp(leader->program, path, strlen(leader->program)) == 0)
+		return;
+
+	if (leader->program || leader->is_new) {
+		SCOPED_TEXT strings = { 0 };
+		text_append(&strings, path, size + 1);
+		procfs_append_command(&strings, leader->ids.pid);
+		poller_add(&proc->poller, about(leader->ids, now, write_exec),
+			   text_string(&strings), strings.length + 1);
+	}
+	free(leader->program);
+	leader->program = strdup(path);
+	stacks_glance(recorder_stacks(proc->poller.recorder), leader->ids.pid);
+	poller_add(&proc->poller, about(leader->ids, now, write_mappings), NULL, 0);
+}
+
+/* True if the thread has had a CPU since the last tick, or that cannot be told. */
+static bool look_at_usage(struct proc_source *proc, struct watched *thread, uint64_t now)
+{
+	struct schedstat usage, before = thread->usage;
+	if (!peek_schedstat(thread->ids.tid, &usage))
+		return true;
+	thread->usage = usage;
+	if (memcmp(&usage, &before, sizeof(usage)) == 0 || usage.turns < before.turns)
+		return !usage.turns;
+	struct ev_sched_usage cells = { usage.running - before.running,
+					usage.runnable - before.runnable,
+					now - proc->poller.last_tick };
+	poller_add(&proc->poller, about(thread->ids, now, write_usage), &cells, sizeof(cells));
+	return true;
+}
+
+/* Moves the list of threads. */
+static void look_for_offspring(struct proc_source *proc, struct task_ids parent, uint64_t now)
+{
+	SCOPED_TEXT children = { 0 };
+	procfs_read(&children, "/proc/%d/task/%d/children", parent.pid, parent.tid);
+	char *next = (char *)text_string(&children);
+	for (int32_t pid; (pid = strtol(next, &next, 10)) > 0;) {
+		struct task_ids child = { pid, pid };
+		if (watch(proc, child, true))
+			poller_add(&proc->poller, about(child, now, write_birth), &parent,
+				   sizeof(parent));
+	}
+}
+
+static void look_for_threads(struct proc_source *proc, struct task_ids leader, uint64_t now)
+{
+	pid_list tids = { 0 };
+	procfs_list(leader.pid, &tids);
+	vec_each(tid, &tids) {
+		struct task_ids thread = { leader.pid, *tid };
+		if (watch(proc, thread, true))
+			poller_add(&proc->poller, about(thread, now, write_birth), &leader,
+				   sizeof(leader));
+	}
+	vec_free(&tids);
+}
+
+/* False once the thread has left /proc. */
+static bool look_at(struct proc_source *proc, size_t index, uint64_t now)
+{
+	struct watched *thread = &proc->threads.items[index];
+	struct task_ids ids = thread->ids;
+	bool listed = true, active = look_at_usage(proc, thread, now) || !thread->name[0];
+	struct procfs_stat stat;
+	if (active)
+		listed = procfs_stat(ids.tid, &stat);
+
+	if (active && listed && strcmp(stat.name, thread->name) != 0) {
+		memcpy(thread->name, stat.name, sizeof(thread->name));
+		poller_add(&proc->poller, about(ids, now, write_name), stat.name,
+			   strlen(stat.name) + 1);
+	}
+	if (active && !thread->ended && (!listed || stat.state == 'Z')) {
+		thread->ended = true;
+		poller_add(&proc->poller, about(ids, now, write_exit), NULL, 0);
+	}
+	if (active && listed && ids.tid == ids.pid)
+		look_at_program(proc, thread, now);
+	if (active && listed)
+		look_for_offspring(proc, ids, now);
+	if (listed && ids.tid == ids.pid)
+		look_for_threads(proc, ids, now);
+	return listed;
+}
+
+static void look_from(struct proc_source *proc, size_t first, uint64_t now)
+{
+	size_t kept = first;
+	for (size_t i = first; i < proc->threads.count; i++) {
+		bool listed = look_at(proc, i, now);
+		struct watched *thread = &proc->threads.items[i];
+		if (listed) {
+			proc->threads.items[kept++] = *thread;
+		} else {
+			map_remove(&proc->tids, thread->ids.tid);
+			free(thread->program);
+		}
+	}
+	proc->threads.count = kept;
+}
+
+static void tick(struct poller *poller, uint64_t now)
+{
+	struct proc_source *proc = CONTAINER_OF(poller, struct proc_source, poller);
+	look_from(proc, 0, now);
+
+	/* Those that only another source has seen: orphans, and those that are gone already. */
+	size_t first = proc->threads.count;
+	task_list known = recorder_live_threads(poller->recorder);
+	vec_each(ids, &known)
+		watch(proc, *ids, true);
+	vec_free(&known);
+	look_from(proc, first, now);
+}
+
+static struct weft_error *proc_follow(struct source *source, int32_t pid, bool running)
+{
+	struct proc_source *proc = CONTAINER_OF(source, struct proc_source, poller.source);
+	pid_list tids = { 0 };
+	procfs_list(pid, &tids);
+	vec_each(tid, &tids)
+		if (watch(proc, (struct task_ids){ pid, *tid }, false) && running)
+			peek_schedstat(*tid, &vec_last(&proc->threads)->usage);
+	vec_free(&tids);
+	return NULL;
+}
+
+extern const struct source_ops proc_source;
+
+static struct weft_error *proc_open(struct recorder *recorder, struct source **out)
+{
+	*out = NULL;
+	if (recorder_is_claimed(recorder, DUTY_TASKS))
+		return NULL;
+	struct proc_source *proc = calloc(1, sizeof(*proc));
+	if (!proc)
+		return error_no_memory();
+	proc->poller = (struct poller){ .source = { &proc_source, "threads and their CPU time" },
+					.recorder = recorder,
+					.tick = tick,
+					.interval = INTERVAL,
+					.essential = true,
+					.thrift = THRIFT };
+	/* An exec is seen late, after the new program's mappings may have been read. */
+	stacks_keep_mappings(recorder_stacks(recorder));
+	*out = &proc->poller.source;
+	return poller_start(&proc->poller, false);
+}
+
+static void proc_close(struct source *source)
+{
+	struct proc_source *proc = CONTAINER_OF(source, struct proc_source, poller.source);
+	poller_free(&proc->poller);
+	vec_each(thread, &proc->threads)
+		free(thread->program);
+	vec_free(&proc->threads);
+	map_free(&proc->tids);
+	free(proc);
+}
+
+const struct source_ops proc_source = {
+	.name = "proc",
+	.auxiliary = true,
+	.open = proc_open,
+	.follow = proc_follow,
+	.poll = poller_poll,
+	.stop = poller_stop,
+	.close = proc_close,
+};
