@@ -76,9 +76,9 @@ def other_flags(file: Path) -> list[str]:
     """The flags for what Meson does not compile itself: BPF, and the programs that get traced."""
     flags = [f"-I{ROOT / folder}" for folder in ("include", "src", str(file.parent))]
     if file.is_relative_to("src/bpf"):
-        machine = output_of("gcc", "-print-multiarch").strip()
-        arch = "arm64" if machine.startswith("aarch64") else "x86"
-        return [*flags, "--target=bpf", f"-D__TARGET_ARCH_{arch}", f"-I/usr/include/{machine}"]
+        multiarch = output_of("gcc", "-print-multiarch").strip()
+        return [*flags, "--target=bpf", "-ffreestanding", f"-D__TARGET_ARCH_{os.uname().machine}",
+                "-idirafter/usr/include", f"-idirafter/usr/include/{multiarch}"]
     return [*flags, "-D_GNU_SOURCE", "-std=gnu++17" if file.suffix == ".cc" else "-std=gnu11"]
 
 
@@ -116,7 +116,8 @@ def plan(files: list[Path], build: Path) -> list[Check]:
                   f"--cache-dir={build / 'mypy'}"],
          [file for file in ending(".py") if not file.is_relative_to("tests")]),
         ("flake8", [*python, "flake8"], ending(".py")),
-        ("clang-format", ["clang-format", "--dry-run", "--Werror"], ending(".c", ".h", ".cc")),
+        ("clang-format", ["clang-format", "--dry-run", "--Werror", "--ferror-limit=1"],
+         ending(".c", ".h", ".cc")),
         ("shellcheck", ["shellcheck"], list(filter(is_shell_script, files))),
     ]
     checks = [Check(name, [*command, *map(str, paths)]) for name, command, paths in tools if paths]
