@@ -24,8 +24,8 @@ struct record_options recording_defaults(void)
 {
 	return (struct record_options){
 		.output = "trace.weft",
-		.sync = SYNC_LEVEL_WAITS,
 		.kernel = KERNEL_DEFAULT_CLASSES,
+		.sync = { [0 ... SYNC_GROUPS - 1] = SYNC_LEVEL_WAITS },
 		.frequency = DEFAULT_FREQUENCY,
 		.stack_size = DEFAULT_STACK_SIZE,
 	};
@@ -57,11 +57,29 @@ static struct weft_error *set_duration(void *settings, const char *value)
 	return options->duration ? NULL : error_new(EINVAL, "the time must be more than 0");
 }
 
+/* LEVEL is for every kind of object, and KIND=LEVEL for one. */
+static struct weft_error *set_sync_level(struct record_options *options, char *item)
+{
+	static const char *const levels[] = { "off", "waits", "all", NULL };
+	static const char *const groups[] = { "mutex",	 "rwlock",    "spinlock", "condition",
+					      "barrier", "semaphore", "thread",	  NULL };
+	int level, only = -1;
+	if (strchr(item, '='))
+		TRY(choose(strsep(&item, "="), groups, &only));
+	TRY(choose(item, levels, &level));
+	for (int group = 0; group < SYNC_GROUPS; group++)
+		if (only < 0 || group == only)
+			options->sync[group] = level;
+	return NULL;
+}
+
 static struct weft_error *set_sync(void *settings, const char *value)
 {
-	int index;
-	TRY(choose(value, (const char *[]){ "off", "waits", "all", NULL }, &index));
-	((struct record_options *)settings)->sync = index;
+	SCOPED(string) *list = strdup(value);
+	if (!list)
+		return error_no_memory();
+	for (char *rest = list; rest;)
+		TRY(set_sync_level(settings, strsep(&rest, ",")));
 	return NULL;
 }
 

@@ -123,7 +123,8 @@ bool guest_connect(const char *text)
 	static atomic_flag connecting;
 
 	struct wire_invitation invitation;
-	if (!parse_invitation(text, &invitation))
+	/* The wrappers and the copying of stacks rely on glibc's layouts. */
+	if (!&__libc_stack_end || !parse_invitation(text, &invitation))
 		return false;
 	struct wire_arena *arena = guest.arena;
 	if (arena && guest_recorder_lives(arena))

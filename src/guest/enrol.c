@@ -1,5 +1,6 @@
 /* Gives each thread a slot, and a new one in the child of a fork. */
 #include "guest/internal.h"
+#include "guest/libc_versions.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -7,6 +8,13 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
+
+/* Before glibc 2.34, only programs that use threads have these. */
+#pragma weak pthread_key_create
+#pragma weak pthread_setspecific
+/* What pthread_atfork() calls. It is weak so that the preload can be loaded by musl. */
+__attribute__((weak)) int __register_atfork(void (*prepare)(void), void (*parent)(void),
+					    void (*child)(void), void *library);
 
 enum {
 	/* Neither the 0 of a wiped page nor an epoch that a process ever has. */
@@ -74,7 +82,8 @@ bool guest_watch_forks(void)
 		return false;
 	SYSCALL(madvise, page, size, MADV_WIPEONFORK);
 	guest.epoch = (_Atomic uint64_t *)page;
-	pthread_key_create(&exit_key, thread_ends);
+	if (pthread_key_create)
+		pthread_key_create(&exit_key, thread_ends);
 	return true;
 }
 
@@ -163,5 +172,6 @@ __attribute__((constructor(101))) static void start_runtime(void)
 	if (guest_start())
 		note_first_thread(SYSCALL(gettid));
 	/* Emulators and sandboxes may accept MADV_WIPEONFORK and do nothing. */
-	pthread_atfork(NULL, NULL, wipe_epoch);
+	if (__register_atfork)
+		__register_atfork(NULL, NULL, wipe_epoch, NULL);
 }

@@ -3,6 +3,9 @@
 
 #include "guest/runtime.h"
 
+/* Where the first thread's frames end. Only glibc's dynamic linker defines it. */
+extern void *__libc_stack_end __attribute__((weak));
+
 /* The pthread_t of the thread that the program began with, once that has been seen. */
 extern uintptr_t guest_first_thread;
 

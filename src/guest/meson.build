@@ -1,6 +1,7 @@
 # Code that runs inside traced processes. It needs libc alone, and is never built with a sanitizer,
 # whose runtime those processes lack.
-guest_args = ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
+guest_args = ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE',
+              '-fasynchronous-unwind-tables']
 # Threads keep pointers to this code, so it is never unloaded. Binding at load time keeps the
 # dynamic linker's large frames off small stacks.
 guest_link_args = ['-fno-sanitize=all', '-Wl,-z,nodelete', '-Wl,-z,now']
@@ -15,12 +16,26 @@ guest_runtime = static_library('guest-runtime',
 # The preload has these too and interposes them, so that a traced process has one runtime.
 emit_sources = files('emit.c', 'emit_bind.c')
 
-preload_sources = emit_sources
+preload_sources = emit_sources + files(
+  'next.c',
+  'sync/call.c',
+  'sync/lock.c',
+  'sync/wait.c',
+  'sync/wrap_conditions.c',
+  'sync/wrap_locks.c',
+  'sync/wrap_semaphores.c',
+  'sync/wrap_threads.c',
+)
+preload_link_args = guest_link_args
+if host_machine.cpu_family() == 'x86_64'
+  preload_sources += files('sync/wrap_old_conditions.c')
+  preload_link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'arch/x86_64.map'
+endif
 
 # In the build tree the libraries lie in src/guest/, and once installed in lib/ and lib/weft/.
 preload = shared_library('weft-preload', preload_sources,
-  c_args: guest_args + ['-fexceptions'],
-  link_args: guest_link_args,
+  c_args: guest_args,
+  link_args: preload_link_args,
   link_whole: guest_runtime,
   dependencies: threads,
   include_directories: includes,

@@ -16,9 +16,6 @@ enum {
 	DEEPEST_STACK = 8 << 20,
 };
 
-/* Where the main thread's frames end; from the dynamic linker. */
-extern void *__libc_stack_end;
-
 /* The part of the thread's own stack that is known to be readable. */
 static THREAD_LOCAL struct {
 	uintptr_t low;

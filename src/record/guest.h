@@ -40,9 +40,10 @@ struct guest_handler {
 	struct weft_error *(*open)(struct guests *guests, void **state);
 	/* Changes the environment of the command that is about to be started. */
 	struct weft_error *(*prepare)(void *state, struct launch *launch);
-	/* These two are as in source_ops. */
+	/* These three are as in source_ops. */
 	struct weft_error *(*follow)(void *state, int32_t pid, bool running);
 	struct weft_error *(*adjust)(void *state);
+	void (*execed)(void *state, uint64_t time, int32_t pid, const char *path);
 	/* False if the record makes no sense, which counts as a lost event. */
 	bool (*handle)(void *state, struct guest_task *task, struct guest_event *event);
 	/* Some ten times a second, in the order of the trace. */
@@ -51,6 +52,8 @@ struct guest_handler {
 	void (*forget)(void *state, struct guest_task *task, uint64_t time);
 	/* The recording is about to end. */
 	void (*stop)(void *state);
+	/* Every record has been handled. */
+	void (*conclude)(void *state, uint64_t end);
 	void (*close)(void *state);
 };
 
@@ -61,6 +64,8 @@ const char *guests_invitation(const struct guests *guests);
 /* The threads that have slots; skip those whose id is 0. Valid during one call of a handler. */
 size_t guests_count(const struct guests *guests);
 struct guest_task *guests_task(const struct guests *guests, size_t index);
+/* Whether the thread is still there, and is certainly one of ours to look into. */
+bool guest_task_lives(const struct guest_task *task);
 /* Turns a recent stamp into the time of the trace. */
 uint64_t guests_time(struct guests *guests, uint64_t stamp);
 

@@ -13,7 +13,9 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/un.h>
 
 #include "wire/invitation.h"
@@ -203,6 +205,17 @@ struct wire_arena *door_arena(const struct door *door)
 const char *door_invitation(const struct door *door)
 {
 	return door->text;
+}
+
+bool door_is_listed(const struct door *door, const char *maps)
+{
+	struct stat file;
+	if (fstat(door->memory, &file))
+		return false;
+	char identity[64];
+	snprintf(identity, sizeof(identity), " %02x:%02x %ju ", major(file.st_dev),
+		 minor(file.st_dev), (uintmax_t)file.st_ino);
+	return strstr(maps, identity);
 }
 
 bool door_met_stranger(const struct door *door)

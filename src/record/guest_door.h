@@ -15,6 +15,8 @@ struct door;
 struct weft_error *door_open(struct wire_settings settings, struct door **out);
 struct wire_arena *door_arena(const struct door *door);
 const char *door_invitation(const struct door *door);
+/* Whether the arena is among these lines of a /proc/PID/maps. */
+bool door_is_listed(const struct door *door, const char *maps);
 /* Whether a process came whose runtime is of another release. */
 bool door_met_stranger(const struct door *door);
 /* Admits nobody else, and tells those inside that the recording is over. */

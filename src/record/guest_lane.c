@@ -74,20 +74,22 @@ static uint64_t convert(struct guests *guests, uint64_t stamp)
 	return stamp < guest_clock_read(clock) + guests->future ? NEVER : guests->last_chores;
 }
 
-static uint32_t unwind(struct tenant *tenant, const void *payload, size_t size)
+void load_registers(const struct wire_stack *saved, struct stack_snapshot *out)
 {
 	static const uint8_t numbers[] = { WIRE_SAVED_REGISTERS };
-	struct wire_stack saved;
-	if (size < sizeof(saved))
-		return 0;
-	memcpy(&saved, payload, sizeof(saved));
-	struct stack_snapshot snapshot = { .pc = saved.pc,
-					   .bytes = (const char *)payload + sizeof(saved),
-					   .size = size - sizeof(saved) };
+	out->pc = saved->pc;
 	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-		snapshot.registers[numbers[i]] = saved.registers[i];
-		snapshot.known |= 1U << numbers[i];
+		out->registers[numbers[i]] = saved->registers[i];
+		out->known |= 1U << numbers[i];
 	}
+}
+
+static uint32_t unwind(struct tenant *tenant, const struct wire_stack *saved, size_t size)
+{
+	if (size < sizeof(*saved))
+		return 0;
+	struct stack_snapshot snapshot = { .bytes = saved + 1, .size = size - sizeof(*saved) };
+	load_registers(saved, &snapshot);
 	return recorder_stack(tenant->guests->recorder, tenant->task.pid, &snapshot);
 }
 

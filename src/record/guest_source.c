@@ -101,6 +101,7 @@ static void do_chores(struct stream *stream, uint64_t limit)
 
 static uint64_t promised_time(struct guests *guests, const struct tenant *tenant, uint64_t now)
 {
+	/* (J) pairs with (I) in promise_kept(). */
 	uint64_t stamp = atomic_load_explicit(&tenant->task.slot->promised, memory_order_acquire);
 	uint64_t time = stamp ? guests_time(guests, stamp) : 0;
 	return time + LONGEST_PROMISE > now ? time - 1 : NEVER;
@@ -150,6 +151,7 @@ static void conclude_guests(struct source *source, uint64_t end)
 		if (!(*tenant)->forgotten && tenant_introduce(*tenant, end))
 			forget(guests, *tenant, end);
 	}
+	TELL_HANDLERS(guests, conclude, end);
 	report_losses(guests);
 }
 
@@ -243,12 +245,29 @@ static struct weft_error *adjust_guests(struct source *source)
 	return NULL;
 }
 
+static void guest_execed(struct source *source, uint64_t time, int32_t pid, const char *path)
+{
+	TELL_HANDLERS(guests_of(source), execed, time, pid, path);
+}
+
+/* A wrapper leaves its registers in the slot for as long as it waits. */
+static bool guest_registers(struct source *source, int32_t tid, struct stack_snapshot *out)
+{
+	const struct tenant *tenant = map_get_pointer(&guests_of(source)->by_tid, tid);
+	if (!tenant || !tenant->task.slot->sync.wait.since)
+		return false;
+	load_registers(&tenant->task.slot->sync.wait.registers, out);
+	return true;
+}
+
 const struct source_ops guest_source = {
 	.name = "guest",
 	.open = open_guests,
 	.prepare = prepare_guests,
 	.follow = follow_guest,
 	.adjust = adjust_guests,
+	.execed = guest_execed,
+	.registers = guest_registers,
 	.poll = poll_guests,
 	.stop = stop_guests,
 	.conclude = conclude_guests,

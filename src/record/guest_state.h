@@ -50,9 +50,11 @@ struct guests {
 	uint64_t end;	 /* the time at which the recording was stopped, or NEVER */
 
 	VEC(struct tenant *) tenants;
+	struct map by_tid;
 	uint64_t adopted[WIRE_SLOTS / 64];
 	uint64_t pid_namespace;
 	struct map outer_pids; /* by namespace and the pid within it */
+	int32_t vouched;       /* the last pid that was found to be ours in this round */
 
 	/* Kinds from the last on share its handler. */
 	struct bound_handler by_kind[WIRE_EMIT_KINDS + 1];
@@ -71,6 +73,7 @@ void lane_init(struct lane_reader *lane, struct tenant *tenant, _Atomic uint32_t
 /* Looks for new records, and offers the lane to the recorder if there are some. */
 void lane_poll(struct lane_reader *lane);
 void lane_release(struct lane_reader *lane);
+void load_registers(const struct wire_stack *saved, struct stack_snapshot *out);
 /* Lets guests take a slot or a chunk again. */
 void give_back(_Atomic uint64_t *taken, uint32_t number);
 
@@ -81,7 +84,12 @@ void tenants_find_gone(struct guests *guests, uint64_t now);
 /* Gives the thread its id in the trace. False if it cannot have one. */
 bool tenant_introduce(struct tenant *tenant, uint64_t time);
 void tenants_free(struct guests *guests);
+
+/* guest_identity.c */
+/* 0 stands for the recorder, and for an unknown namespace. */
 uint64_t pid_namespace_of(int32_t pid);
+/* Turns the ids that a slot claims into the recorder's. False if they cannot be believed. */
+bool identify(struct guests *guests, struct guest_task *task, uint64_t pid_namespace);
 
 /* guest_launch.c */
 struct weft_error *guest_prepare_launch(const struct guests *guests, struct launch *launch);

@@ -9,6 +9,18 @@ enum sync_level {
 	SYNC_LEVEL_ALL,
 };
 
+/* The kinds of object that have a level each. */
+enum sync_group {
+	SYNC_GROUP_MUTEX,
+	SYNC_GROUP_RWLOCK,
+	SYNC_GROUP_SPINLOCK,
+	SYNC_GROUP_CONDITION,
+	SYNC_GROUP_BARRIER,
+	SYNC_GROUP_SEMAPHORE,
+	SYNC_GROUP_THREAD,
+	SYNC_GROUPS,
+};
+
 struct perf_kind;
 
 /* A stack for one in `period` of these events. */
@@ -23,7 +35,7 @@ struct record_options {
 	VEC(int32_t) pids;
 	bool as_root; /* under sudo, do not hand the command and the trace to the caller */
 	bool paused;  /* by `weft ctl` */
-	enum sync_level sync;
+	enum sync_level sync[SYNC_GROUPS];
 	uint32_t kernel;	   /* a bit for each `enum kernel_class` */
 	uint32_t kernel_bare;	   /* the classes whose arguments are left out */
 	uint32_t frequency;	   /* of samples, in Hz; 0 for none */

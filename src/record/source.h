@@ -50,9 +50,11 @@ struct source_ops {
 	 * say `paused`, produce only what keeps threads, mappings and names current. After an error
 	 * the old options come back, and this is called again. */
 	struct weft_error *(*adjust)(struct source *source);
+	/* Optional: a process has begun to run a program. Comes in the order of the trace. */
+	void (*execed)(struct source *source, uint64_t time, int32_t pid, const char *path);
 	/* Optional: stops producing. The recorder then polls until all is delivered. */
 	void (*stop)(struct source *source);
-	/* Optional, after stop(): the user registers of a live thread that is off its CPU, if the
+	/* Optional: the user registers of a live thread that is off its CPU, if the
 	 * source knows more of them than /proc does. */
 	bool (*registers)(struct source *source, int32_t tid, struct stack_snapshot *out);
 	/* Optional: writes its last words, such as who still holds what. */
@@ -109,6 +111,9 @@ void recorder_exited(struct recorder *recorder, uint64_t time, int32_t pid, int3
 /* For the holder of DUTY_MAPPINGS: reads the process's mappings from /proc, as they are now. */
 void recorder_scan_mappings(struct recorder *recorder, uint64_t time, int32_t pid);
 
+/* Writes task.standing for a thread, as it is now. */
+void recorder_standing(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid);
+
 /* These give a stack id, or 0: from a copy; from a return address; from a function's address. */
 uint32_t recorder_stack(struct recorder *recorder, int32_t pid,
 			const struct stack_snapshot *snapshot);
@@ -117,6 +122,8 @@ uint32_t recorder_function(struct recorder *recorder, int32_t pid, uint64_t addr
 /* Writes sync.name if the address lies in a variable that has a symbol. Cheap to repeat. */
 void recorder_name_object(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,
 			  uint64_t address);
+/* The object has been destroyed, and its name with it. */
+void recorder_unname_object(struct recorder *recorder, int32_t pid, uint64_t address);
 
 /* Counts events that the source lost at some time after `since`. */
 void recorder_lost(struct recorder *recorder, const struct source *source, uint64_t count,

@@ -163,12 +163,23 @@ uint32_t recorder_function(struct recorder *recorder, int32_t pid, uint64_t addr
 	return stacks_function(recorder->stacks, pid, address);
 }
 
+/* Addresses leave the top 16 bits free. A clash costs only a repeated event. */
+static uint64_t object_key(uint64_t image, uint64_t address)
+{
+	return address ^ image << 48;
+}
+
+void recorder_unname_object(struct recorder *recorder, int32_t pid, uint64_t address)
+{
+	map_remove(&recorder->named_objects,
+		   object_key(tasks_image(&recorder->tasks, pid), address));
+}
+
 void recorder_name_object(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,
 			  uint64_t address)
 {
-	/* Addresses leave the top 16 bits free. A clash costs only a repeated event. */
 	uint64_t image = tasks_image(&recorder->tasks, pid);
-	uint64_t key = address ^ image << 48;
+	uint64_t key = object_key(image, address);
 	if (map_get(&recorder->named_objects, key) == image + 1)
 		return;
 	if (recorder->named_objects.count >= MOST_NAMED_OBJECTS)

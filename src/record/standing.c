@@ -50,6 +50,12 @@ static void write_standing(struct recorder *recorder, uint64_t time, int32_t pid
 	writer_append(recorder->writer, &head, &(struct ev_task_standing){ stat.state == 'R' });
 }
 
+void recorder_standing(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid)
+{
+	SCOPED(string) *buffer = malloc(MOST_STACK_BYTES);
+	write_standing(recorder, time, pid, tid, buffer);
+}
+
 void write_standings(struct recorder *recorder, uint64_t time)
 {
 	SCOPED(string) *buffer = malloc(MOST_STACK_BYTES);

@@ -115,6 +115,10 @@ void recorder_execed(struct recorder *recorder, uint64_t time, int32_t pid, cons
 	recorder_write(recorder, time, EV_task_exec, thread,
 		       &(struct ev_task_exec){ path ? STRING_CELL(path) : NULL,
 					       command ? STRING_CELL(command) : NULL });
+	vec_each(slot, &recorder->sources) {
+		if (slot->source && slot->ops->execed)
+			slot->ops->execed(slot->source, time, pid, path ? path : "");
+	}
 }
 
 void recorder_renamed(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,

@@ -20,8 +20,9 @@ enum {
 
 /* Each part of the runtime numbers its kinds within a range, and has a handler in the recorder. */
 enum wire_kind {
-	WIRE_CLOCK = 1, /* a uint64_t stamp */
-	WIRE_STACK,	/* belongs to the next record, if that has the same stamp */
+	WIRE_CLOCK = 1,	    /* a uint64_t stamp */
+	WIRE_STACK,	    /* belongs to the next record, if that has the same stamp */
+	WIRE_PROCESS_START, /* the preload is in a new program; it has no payload */
 
 	WIRE_SYNC_KINDS = 16,
 	WIRE_LIBC_KINDS = 48,

@@ -1,0 +1,46 @@
+/* Waits, and the signals that end them. */
+#pragma once
+
+#include "guest/sync/call.h"
+#include "guest/sync/glibc.h"
+
+#include <time.h>
+
+/* The two counts in a lock's bucket. */
+enum {
+	ONE_WAITER = 1,
+	/* In a wait on a condition, after which glibc takes the mutex again out of our sight. */
+	ONE_RELOCKER = 1 << 16,
+	WAITER_MASK = ONE_RELOCKER - 1,
+};
+
+/* Each process may have a shared object at another address, but at the same place in a page. */
+static ALWAYS_INLINE uint32_t bucket_of(const struct guest_thread *thread, uintptr_t object,
+					bool shared)
+{
+	uint64_t key = shared ? object % 4096 : object + ((uint64_t)thread->slot->pid << 40);
+	return key * 0x9e3779b97f4a7c15 >> (64 - WIRE_BUCKET_BITS);
+}
+
+/* glibc refuses bad arguments even if it need not wait, so trying first would hide the error. */
+static ALWAYS_INLINE bool valid_clock(clockid_t clock)
+{
+	return clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC;
+}
+
+static ALWAYS_INLINE bool valid_deadline(const struct timespec *deadline)
+{
+	/* The headers promise that it is not NULL, but glibc accepts that in places. */
+	__asm__("" : "+r"(deadline));
+	return deadline && deadline->tv_nsec >= 0 && deadline->tv_nsec < 1000000000;
+}
+
+#pragma GCC visibility push(hidden)
+
+/* Forwards a call that will probably block, and records the wait. */
+int wait_in(struct guest_thread *thread, struct call call);
+/* The same for a function that has no way to try first. */
+int call_wait(struct call call);
+int call_signal(struct call call);
+
+#pragma GCC visibility pop

@@ -1,0 +1,85 @@
+/* The wrappers of conditions and barriers. */
+#include "guest/sync/wait.h"
+
+EXPORT int pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes)
+{
+	return call_init(THIS_CALL(pthread_cond_init, condition, attributes), 0);
+}
+
+EXPORT int pthread_cond_destroy(pthread_cond_t *condition)
+{
+	return call_destroy(THIS_CALL(pthread_cond_destroy, condition));
+}
+
+EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+	return call_wait(THIS_CALL(pthread_cond_wait, condition, mutex));
+}
+
+EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+				  const struct timespec *deadline)
+{
+	return call_wait(THIS_CALL(pthread_cond_timedwait, condition, mutex, deadline));
+}
+
+EXPORT int pthread_cond_signal(pthread_cond_t *condition)
+{
+	return call_signal(THIS_CALL(pthread_cond_signal, condition));
+}
+
+EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
+{
+	return call_signal(THIS_CALL(pthread_cond_broadcast, condition));
+}
+
+EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+				  clockid_t clock, const struct timespec *deadline)
+{
+	return call_wait(THIS_CALL(pthread_cond_clockwait, condition, mutex, clock, deadline));
+}
+
+EXPORT int cnd_init(cnd_t *condition)
+{
+	return call_init(THIS_CALL(cnd_init, condition), 0);
+}
+
+EXPORT void cnd_destroy(cnd_t *condition)
+{
+	call_destroy(THIS_CALL(cnd_destroy, condition));
+}
+
+EXPORT int cnd_wait(cnd_t *condition, mtx_t *mutex)
+{
+	return call_wait(THIS_CALL(cnd_wait, condition, mutex));
+}
+
+EXPORT int cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *deadline)
+{
+	return call_wait(THIS_CALL(cnd_timedwait, condition, mutex, deadline));
+}
+
+EXPORT int cnd_signal(cnd_t *condition)
+{
+	return call_signal(THIS_CALL(cnd_signal, condition));
+}
+
+EXPORT int cnd_broadcast(cnd_t *condition)
+{
+	return call_signal(THIS_CALL(cnd_broadcast, condition));
+}
+
+EXPORT int pthread_barrier_init(pthread_barrier_t *barrier, const pthread_barrierattr_t *attributes,
+				unsigned parties)
+{
+	return call_init(THIS_CALL(pthread_barrier_init, barrier, attributes, parties), parties);
+}
+
+EXPORT int pthread_barrier_destroy(pthread_barrier_t *barrier)
+{
+	return call_destroy(THIS_CALL(pthread_barrier_destroy, barrier));
+}
+
+EXPORT int pthread_barrier_wait(pthread_barrier_t *barrier)
+{
+	return call_wait(THIS_CALL(pthread_barrier_wait, barrier));
+}
