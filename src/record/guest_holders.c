@@ -31,11 +31,11 @@ void write_held(struct sync_state *sync, const struct guest_task *task, uint64_t
 	recorder_name_object(sync->recorder, time, task->pid, task->tid, taken.object);
 	struct event_head head = { time, EV_sync_held, task->id, NO_CPU, 0 };
 	writer_append(sync->writer, &head,
-		      &(struct ev_sync_held){
-			      .kind = facts->kind,
-			      .object = taken.object,
-			      .taken_at = recorder_call_site(sync->recorder, task->pid, taken.site),
-			      .shared = taken.shared });
+		      &(struct ev_sync_held){ .kind = facts->kind,
+					      .object = taken.object,
+					      .taken_at = recorder_call_site(
+						      sync->recorder, task->pid, mark_site(taken)),
+					      .shared = mark_shared(taken) });
 }
 
 void write_tally(struct sync_state *sync, const struct guest_task *task, uint64_t time)
@@ -68,8 +68,8 @@ void disown_lock(struct sync_state *sync, const struct guest_task *unlocker, uin
 /* As in the table of waiters, a shared lock is known by its place in a page. */
 static uint64_t key_of(const struct guest_task *task, struct wire_mark mark)
 {
-	return mark.shared ? mark.object % SMALLEST_PAGE
-			   : (mark.object ^ (uint64_t)task->pid << 42) | 1ULL << 63;
+	return mark_shared(mark) ? mark.object % SMALLEST_PAGE
+				 : (mark.object ^ (uint64_t)task->pid << 42) | 1ULL << 63;
 }
 
 static bool has_waited_long(struct sync_state *sync, struct sync_thread *thread, uint64_t since,

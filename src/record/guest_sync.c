@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+#include "base/units.h"
+
+/* Less than it takes to load other code at the same address. */
+#define RECENT_CALL_LIFE (50 * MICROSECOND)
+
 static const struct function_facts function_facts[WIRE_FUNCTIONS] = {
 #define CALL(name, object, action, failure) { CALL_##name, SYNC_##object, ACTION_##action },
 #include "wire/calls.def"
@@ -19,7 +24,7 @@ struct arrival {
 
 const struct function_facts *facts_of(struct wire_mark mark)
 {
-	return mark.function < WIRE_FUNCTIONS ? &function_facts[mark.function] : NULL;
+	return mark_function(mark) < WIRE_FUNCTIONS ? &function_facts[mark_function(mark)] : NULL;
 }
 
 struct sync_thread *sync_thread_of(struct sync_state *sync, const struct guest_task *task)
@@ -31,7 +36,7 @@ struct sync_thread *sync_thread_of(struct sync_state *sync, const struct guest_t
 
 static uint32_t site_of(const struct arrival *at)
 {
-	uint64_t site = at->call.mark.site;
+	uint64_t site = mark_site(at->call.mark);
 	return site ? recorder_call_site(at->sync->recorder, at->task->pid, site) : 0;
 }
 
@@ -61,15 +66,34 @@ static void name_object(const struct arrival *at, uint64_t object)
 				     at->task->tid, object);
 }
 
+/* Calls can come faster than sites and names are looked up, but mostly from a few places. */
+static uint32_t place_call(const struct arrival *at)
+{
+	struct wire_mark mark = at->call.mark;
+	struct recent_call *recent = &at->sync->recent[mark.caller % RECENT_CALLS];
+	uint64_t time = at->event->head.time;
+	if (unlikely(recent->mark.caller != mark.caller || recent->thread != at->task->id ||
+		     time > recent->until))
+		*recent = (struct recent_call){ .mark.caller = mark.caller,
+						.until = time + RECENT_CALL_LIFE,
+						.thread = at->task->id,
+						.stack = site_of(at) };
+	if (recent->mark.object != mark.object && at->facts->action != ACTION_UNLOCK &&
+	    at->facts->action != ACTION_DESTROY) {
+		name_object(at, mark.object);
+		recent->mark.object = mark.object;
+	}
+	return recent->stack;
+}
+
 static void on_call(const struct arrival *at)
 {
 	const struct function_facts *facts = at->facts;
-	if (facts->action != ACTION_UNLOCK && facts->action != ACTION_DESTROY)
-		name_object(at, at->call.mark.object);
-	write_placed(at, EV_sync_call,
-		     &(struct ev_sync_call){ facts->function, facts->action, facts->kind,
-					     at->call.mark.object, at->call.argument,
-					     (int32_t)at->call.result });
+	at->event->head.stack = place_call(at);
+	write_event(at, EV_sync_call,
+		    &(struct ev_sync_call){ facts->function, facts->action, facts->kind,
+					    at->call.mark.object, at->call.argument,
+					    (int32_t)at->call.result });
 }
 
 static void on_init(const struct arrival *at)
@@ -96,7 +120,7 @@ static void on_wait(const struct arrival *at)
 					     .object = mark.object,
 					     .mutex = at->call.argument,
 					     .timed = at->facts->action == ACTION_TIMED_WAIT,
-					     .shared = mark.shared });
+					     .shared = mark_shared(mark) });
 }
 
 static void on_resume(const struct arrival *at)
@@ -112,7 +136,7 @@ static void on_release(const struct arrival *at)
 		    &(struct ev_sync_release){ .kind = at->facts->kind,
 					       .object = at->call.mark.object,
 					       .taken_at = site_of(at),
-					       .shared = at->call.mark.shared });
+					       .shared = mark_shared(at->call.mark) });
 }
 
 static void on_held(const struct arrival *at)
@@ -127,7 +151,7 @@ static void on_signal(const struct arrival *at)
 		     &(struct ev_sync_signal){ .kind = at->facts->kind,
 					       .object = at->call.mark.object,
 					       .broadcast = at->facts->action == ACTION_BROADCAST,
-					       .shared = at->call.mark.shared,
+					       .shared = mark_shared(at->call.mark),
 					       .unheard = at->event->kind == WIRE_UNHEARD_SIGNAL });
 }
 

@@ -13,11 +13,23 @@ struct sync_thread {
 	struct wire_thread_sync *last; /* a copy of how it stood when the recording was stopped */
 };
 
+struct recent_call {
+	struct wire_mark mark;
+	uint64_t until;
+	uint32_t thread;
+	uint32_t stack;
+};
+
+enum {
+	RECENT_CALLS = 256
+};
+
 struct sync_state {
 	struct guests *guests;
 	struct recorder *recorder;
 	struct writer *writer;
 	VEC(struct sync_thread) threads; /* by slot number */
+	struct recent_call recent[RECENT_CALLS];
 };
 
 struct function_facts {

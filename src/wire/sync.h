@@ -3,6 +3,8 @@
 
 #include "wire/records.h"
 
+#include <stdbool.h>
+
 enum wire_object {
 	WIRE_MUTEX,
 	WIRE_READ_LOCK,
@@ -53,10 +55,38 @@ enum wire_sync_kind {
 /* Who called what, on which object. */
 struct wire_mark {
 	uint64_t object;
-	uint64_t site : 56;  /* a return address */
-	uint64_t shared : 1; /* between processes */
-	uint64_t function : 7;
+	/* The return address, with the function and whether the object is shared between processes
+	 * in its top byte. Bit-fields would be stored in pieces, which stalls the next load. */
+	uint64_t caller;
 };
+
+enum {
+	WIRE_SHARED_BIT = 56,
+	WIRE_FUNCTION_SHIFT = 57,
+};
+
+static inline struct wire_mark wire_mark(uint64_t object, uint64_t site, bool shared,
+					 enum wire_function function)
+{
+	return (struct wire_mark){ object, site | (uint64_t)shared << WIRE_SHARED_BIT |
+						   (uint64_t)function << WIRE_FUNCTION_SHIFT };
+}
+
+static inline uint64_t mark_site(struct wire_mark mark)
+{
+	return mark.caller & ((1ULL << WIRE_SHARED_BIT) - 1);
+}
+
+static inline bool mark_shared(struct wire_mark mark)
+{
+	return mark.caller >> WIRE_SHARED_BIT & 1;
+}
+
+/* It may be out of range if the mark comes from the arena. */
+static inline unsigned mark_function(struct wire_mark mark)
+{
+	return mark.caller >> WIRE_FUNCTION_SHIFT;
+}
 
 struct wire_call {
 	struct wire_mark mark;
@@ -101,5 +131,6 @@ struct wire_waiters {
 	_Atomic uint64_t since[1 << WIRE_BUCKET_BITS];
 };
 
-_Static_assert(WIRE_FUNCTIONS <= 1 << 7, "a mark has room for the function");
+_Static_assert(WIRE_FUNCTIONS <= 1 << (64 - WIRE_FUNCTION_SHIFT),
+	       "a mark has room for the function");
 _Static_assert((int)WIRE_SYNC_KINDS_END <= (int)WIRE_LIBC_KINDS, "the kinds fit their range");

@@ -104,7 +104,7 @@ static ALWAYS_INLINE enum wire_level level_of(const struct guest_thread *thread,
 
 static ALWAYS_INLINE struct wire_mark mark_of(struct call call, bool shared)
 {
-	return (struct wire_mark){ call.arguments[0], call.site, shared, call.function };
+	return wire_mark(call.arguments[0], call.site, shared, call.function);
 }
 
 static ALWAYS_INLINE void write_call(enum wire_sync_kind kind, uint64_t stamp,

@@ -11,96 +11,76 @@
 
 #pragma GCC visibility push(hidden)
 
-void forget_oldest_hold(struct wire_thread_sync *sync);
 /* Takes the lock off the thread's list, and gives the mark that it was taken with. */
 bool drop_hold(struct wire_thread_sync *sync, uintptr_t object, struct wire_mark *taken);
-int lock_slowly(struct guest_thread *thread, struct call call, bool busy);
-int unlock_slowly(struct guest_thread *thread, struct call call);
+/* These take the parts of a call in registers, so that the fast paths never build one. */
+int lock_slowly(uintptr_t object, uintptr_t second, uintptr_t third, uintptr_t site,
+		enum wire_function function, enum wire_function attempt);
+int unlock_slowly(uintptr_t object, uintptr_t site, enum wire_function function);
+int unlock_and_record(uintptr_t object, uint64_t caller);
 /* For the unlock and the lock that glibc does within a wait on a condition. */
 void unlock_unseen(struct guest_thread *thread, uintptr_t mutex);
 void lock_unseen(struct guest_thread *thread, uintptr_t mutex, uintptr_t site);
 
 #pragma GCC visibility pop
 
-static ALWAYS_INLINE void note_hold(struct wire_thread_sync *sync, struct wire_mark mark)
+static ALWAYS_INLINE void push_hold(struct wire_thread_sync *sync, struct wire_mark mark)
 {
-	if (unlikely(sync->held_count >= WIRE_HELD_LOCKS))
-		forget_oldest_hold(sync);
 	/* The place is claimed first, so that a signal handler that takes locks uses the next. */
 	uint64_t place = sync->held_count++;
 	atomic_signal_fence(memory_order_seq_cst);
 	sync->held[place % WIRE_HELD_LOCKS] = mark;
 }
 
-static ALWAYS_INLINE bool acquired(int error)
+/* NULL until a slow path has looked it up. */
+static ALWAYS_INLINE int (*known_function(enum wire_function function))(uintptr_t)
 {
-	return !error || error == EOWNERDEAD;
+	return atomic_load_explicit(&next_functions[function].address, memory_order_relaxed);
 }
 
 /* `attempt` is the function that tries the same lock. Arguments that are not `valid` go straight
  * to the real function, to fail there. */
 static ALWAYS_INLINE int call_lock(struct call call, enum wire_function attempt, bool valid)
 {
-	struct guest_thread *thread = guest_thread();
+	struct guest_thread *thread = &guest_this_thread;
 	enum wire_object kind = object_kind(call.function);
-	enum wire_level level = level_of(thread, kind);
 	uintptr_t object = call.arguments[0];
-	if (unlikely(level == WIRE_LEVEL_OFF))
-		return forward(call);
-	if (unlikely(!valid))
-		return lock_slowly(thread, call, false);
-	/* A try that fails can leave a robust mutex locked. */
-	if (kind == WIRE_MUTEX && unlikely(mutex_is_robust(object)))
-		return lock_slowly(thread, call, mutex_is_locked(object));
-
-	struct wire_mark mark = mark_of(call, is_shared(kind, object));
-	int (*try)(uintptr_t) = next_address(&next_functions[attempt]);
-	int returned = try(object);
-	if (unlikely(returned)) {
-		int error = error_of(attempt, returned);
-		return lock_slowly(thread, call, error == EBUSY || error == EAGAIN);
+	int (*try)(uintptr_t) = known_function(attempt);
+	int returned = 0;
+	/* Every robust mutex counts as shared. */
+	if (likely(valid && guest_enrolled() && level_of(thread, kind) == WIRE_LEVEL_WAITS && try &&
+		   thread->slot->sync.held_count < WIRE_HELD_LOCKS && !is_shared(kind, object)) &&
+	    likely(!(returned = try(object)))) {
+		push_hold(&thread->slot->sync, mark_of(call, false));
+		thread->slot->sync.uncontended++;
+		return 0;
 	}
-	note_hold(&thread->slot->sync, mark);
-	thread->slot->sync.uncontended++;
-	if (unlikely(level == WIRE_LEVEL_ALL))
-		write_call(WIRE_CALL, guest_stamp(), mark, 0, 0);
-	return 0;
-}
-
-static ALWAYS_INLINE int call_trylock(struct call call)
-{
-	struct guest_thread *thread = guest_thread();
-	if (level_of(thread, object_kind(call.function)) == WIRE_LEVEL_OFF)
-		return forward(call);
-	return lock_slowly(thread, call, false);
+	if (returned && attempt == call.function)
+		return returned;
+	/* This tries once more, by when a brief hold is often over. */
+	return lock_slowly(object, call.arguments[1], call.arguments[2], call.site, call.function,
+			   valid ? attempt : call.function);
 }
 
 static ALWAYS_INLINE int call_unlock(struct call call)
 {
-	struct guest_thread *thread = guest_thread();
-	if (unlikely(!thread))
-		return forward(call);
+	struct guest_thread *thread = &guest_this_thread;
+	uintptr_t object = call.arguments[0];
+	int (*unlock)(uintptr_t) = known_function(call.function);
+	if (unlikely(!guest_enrolled() || !unlock))
+		return unlock_slowly(object, call.site, call.function);
+
 	struct wire_thread_sync *sync = &thread->slot->sync;
 	uint64_t top = sync->held_count - 1;
-	uintptr_t object = call.arguments[0];
-	if (unlikely(top >= WIRE_HELD_LOCKS || sync->held[top].object != object))
-		return unlock_slowly(thread, call);
-
+	_Atomic uint32_t *waiters = &thread->arena->waiters.locks[bucket_of(thread, object, false)];
 	/* Relaxed: a waiter that is missed has only just come, and its wait is about to end. */
-	struct wire_mark taken = sync->held[top];
-	_Atomic uint32_t *waiters =
-		&thread->arena->waiters.locks[bucket_of(thread, object, taken.shared)];
-	if (unlikely(atomic_load_explicit(waiters, memory_order_relaxed)))
-		return unlock_slowly(thread, call);
+	if (unlikely(top >= WIRE_HELD_LOCKS || sync->held[top].object != object ||
+		     mark_shared(sync->held[top]) ||
+		     atomic_load_explicit(waiters, memory_order_relaxed)))
+		return unlock_slowly(object, call.site, call.function);
 
 	sync->held_count = top;
-	int (*unlock)(uintptr_t) = next_address(call.next);
-	if (likely(level_of(thread, object_kind(call.function)) != WIRE_LEVEL_ALL))
-		return unlock(object);
-
-	uint64_t stamp = guest_stamp();
-	int returned = unlock(object);
-	write_call(WIRE_CALL, stamp, mark_of(call, taken.shared), 0,
-		   error_of(call.function, returned));
-	return returned;
+	if (unlikely(level_of(thread, object_kind(call.function)) == WIRE_LEVEL_ALL))
+		return unlock_and_record(object, mark_of(call, false).caller);
+	return unlock(object);
 }

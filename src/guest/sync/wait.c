@@ -27,8 +27,8 @@ struct wait {
 static void count_waiter(struct wait *wait)
 {
 	struct wire_waiters *table = &wait->thread->arena->waiters;
-	enum wire_object kind = object_kind(wait->mark.function);
-	uint32_t bucket = bucket_of(wait->thread, wait->mark.object, wait->mark.shared);
+	enum wire_object kind = object_kind(mark_function(wait->mark));
+	uint32_t bucket = bucket_of(wait->thread, wait->mark.object, mark_shared(wait->mark));
 	if (kind == WIRE_CONDITION || kind == WIRE_SEMAPHORE) {
 		wait->count = &table->signals[bucket];
 		*wait->count += ONE_WAITER;
@@ -70,7 +70,7 @@ static void end_wait(struct wait *wait, int error)
 	if (wait->mutex) {
 		*wait->relockers -= ONE_RELOCKER;
 		if (error != EPERM && error != ENOTRECOVERABLE)
-			lock_unseen(thread, wait->mutex, wait->mark.site);
+			lock_unseen(thread, wait->mutex, mark_site(wait->mark));
 	}
 	if (wait->level == WIRE_LEVEL_OFF)
 		return;
@@ -80,7 +80,7 @@ static void end_wait(struct wait *wait, int error)
 	uint64_t stamp = guest_stamp();
 	/* The kernel sees nothing of a spin. */
 	bool ours = thread->arena->controls.wait_stacks ||
-		    object_kind(wait->mark.function) == WIRE_SPINLOCK;
+		    object_kind(mark_function(wait->mark)) == WIRE_SPINLOCK;
 	if (ours && earns_stack(&debt, stamp - wait->since))
 		guest_write_stack(stamp);
 	write_call(WIRE_RESUME, stamp, wait->mark, 0, error);
@@ -124,7 +124,7 @@ static bool sample_signal(struct wire_mark mark)
 		uint32_t count;
 	} sites[SIGNAL_SITES];
 
-	uint32_t tag = (mark.object * 31 + mark.site) * 0x9e3779b97f4a7c15 >> 32;
+	uint32_t tag = (mark.object * 31 + mark_site(mark)) * 0x9e3779b97f4a7c15 >> 32;
 	__auto_type site = &sites[tag % SIGNAL_SITES];
 	uint32_t count = site->tag == tag ? site->count + 1 : 1;
 	site->tag = tag;
@@ -141,7 +141,8 @@ int call_signal(struct call call)
 		return forward(call);
 
 	struct wire_mark mark = mark_of(call, is_shared(kind, call.arguments[0]));
-	bool heard = thread->arena->waiters.signals[bucket_of(thread, mark.object, mark.shared)];
+	bool heard =
+		thread->arena->waiters.signals[bucket_of(thread, mark.object, mark_shared(mark))];
 	bool sampled = sample_signal(mark);
 	if (!heard && !sampled && level != WIRE_LEVEL_ALL)
 		return forward(call);

@@ -18,7 +18,7 @@ EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 {
-	return call_trylock(THIS_CALL(pthread_mutex_trylock, mutex));
+	return call_lock(THIS_CALL(pthread_mutex_trylock, mutex), WIRE_pthread_mutex_trylock, true);
 }
 
 EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline)
@@ -57,7 +57,8 @@ EXPORT int pthread_rwlock_rdlock(pthread_rwlock_t *rwlock)
 
 EXPORT int pthread_rwlock_tryrdlock(pthread_rwlock_t *rwlock)
 {
-	return call_trylock(THIS_CALL(pthread_rwlock_tryrdlock, rwlock));
+	return call_lock(THIS_CALL(pthread_rwlock_tryrdlock, rwlock), WIRE_pthread_rwlock_tryrdlock,
+			 true);
 }
 
 EXPORT int pthread_rwlock_timedrdlock(pthread_rwlock_t *rwlock, const struct timespec *deadline)
@@ -82,7 +83,8 @@ EXPORT int pthread_rwlock_wrlock(pthread_rwlock_t *rwlock)
 
 EXPORT int pthread_rwlock_trywrlock(pthread_rwlock_t *rwlock)
 {
-	return call_trylock(THIS_CALL(pthread_rwlock_trywrlock, rwlock));
+	return call_lock(THIS_CALL(pthread_rwlock_trywrlock, rwlock), WIRE_pthread_rwlock_trywrlock,
+			 true);
 }
 
 EXPORT int pthread_rwlock_timedwrlock(pthread_rwlock_t *rwlock, const struct timespec *deadline)
@@ -121,7 +123,8 @@ EXPORT int pthread_spin_lock(pthread_spinlock_t *spinlock)
 
 EXPORT int pthread_spin_trylock(pthread_spinlock_t *spinlock)
 {
-	return call_trylock(THIS_CALL(pthread_spin_trylock, spinlock));
+	return call_lock(THIS_CALL(pthread_spin_trylock, spinlock), WIRE_pthread_spin_trylock,
+			 true);
 }
 
 EXPORT int pthread_spin_unlock(pthread_spinlock_t *spinlock)
@@ -146,7 +149,7 @@ EXPORT int mtx_lock(mtx_t *mutex)
 
 EXPORT int mtx_trylock(mtx_t *mutex)
 {
-	return call_trylock(THIS_CALL(mtx_trylock, mutex));
+	return call_lock(THIS_CALL(mtx_trylock, mutex), WIRE_mtx_trylock, true);
 }
 
 EXPORT int mtx_timedlock(mtx_t *mutex, const struct timespec *deadline)

@@ -40,7 +40,7 @@ static pthread_t handle_of(struct start *start, const pthread_t *stored)
 
 static void write_about_self(enum wire_sync_kind kind, uintptr_t routine)
 {
-	struct wire_mark mark = { .object = pthread_self(), .function = WIRE_pthread_create };
+	struct wire_mark mark = wire_mark(pthread_self(), 0, false, WIRE_pthread_create);
 	write_call(kind, guest_stamp(), mark, routine, 0);
 }
 
