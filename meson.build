@@ -7,10 +7,12 @@ project('weft', 'c',
 
 cc = meson.get_compiler('c')
 
-# Built-in events are structs laid over arrays of cells, hence no strict aliasing.
+# Built-in events are structs laid over arrays of cells, hence no strict aliasing. Rows of tables
+# leave out the columns that are zero.
 add_project_arguments('-D_GNU_SOURCE', '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
   '-DWEFT_BIN_TO_LIB="@0@"'.format('..' / get_option('libdir')),
   '-fno-strict-aliasing', '-fvisibility=hidden', '-Wshadow', '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers',
   language: 'c')
 
 includes = include_directories('include', 'src')
