@@ -9,7 +9,10 @@
 
 struct weft_trace;
 
-/* An empty list lets everything through. Events of no thread pass the pid, tid and CPU lists. */
+/*
+ * An empty list lets everything through. Events of no thread pass the pid and tid lists, and the
+ * CPU list too unless they have a CPU.
+ */
 struct trace_filter {
 	uint64_t from;
 	uint64_t to; /* exclusive; 0 for the end */

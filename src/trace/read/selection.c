@@ -61,10 +61,12 @@ static bool in_set(const struct map *set, uint32_t number)
 bool selection_passes(struct selection *selection, const struct weft_event *event)
 {
 	const struct weft_thread *thread = event->thread;
-	return type_passes(selection, event->type) &&
-	       (!thread->index ||
-		(in_set(&selection->pids, thread->pid) && in_set(&selection->tids, thread->tid) &&
-		 in_set(&selection->cpus, event->cpu)));
+	if (!type_passes(selection, event->type))
+		return false;
+	if (!thread->index)
+		return event->cpu == NO_CPU || in_set(&selection->cpus, event->cpu);
+	return in_set(&selection->pids, thread->pid) && in_set(&selection->tids, thread->tid) &&
+	       in_set(&selection->cpus, event->cpu);
 }
 
 void selection_free(struct selection *selection)
