@@ -25,6 +25,7 @@ subdir('src/base')
 subdir('src/trace')
 subdir('src/stack')
 subdir('src/record')
+subdir('src/import')
 subdir('src/model')
 subdir('src/cli')
 

@@ -117,7 +117,7 @@ struct weft_error *output_commit(struct output *output)
 	return NULL;
 }
 
-void output_close(struct output *output)
+void output_free(struct output *output)
 {
 	if (output->temporary)
 		unlink(output->temporary);

@@ -19,5 +19,5 @@ struct weft_error *output_open(const char *path, const char *const *inputs, stru
 struct weft_error *output_write(struct output *output, const void *bytes, size_t size);
 struct weft_error *output_commit(struct output *output);
 /* Discards the file, unless it was committed. */
-void output_close(struct output *output);
-DEFINE_SCOPED(output, struct output, output_close)
+void output_free(struct output *output);
+DEFINE_SCOPED(output, struct output, output_free)

@@ -2,10 +2,11 @@ cli_sources = files(
   'check.c',
   'command.c',
   'dump.c',
+  'import.c',
   'info.c',
   'reading.c',
   'record.c',
   'recording.c',
   'main.c',
 )
-cli_dependencies = [record]
+cli_dependencies = [importers, record]

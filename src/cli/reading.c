@@ -4,6 +4,7 @@
 
 #include "base/must.h"
 #include "base/units.h"
+#include "import/import.h"
 
 static struct weft_error *set_from(void *settings, const char *value)
 {
@@ -75,6 +76,23 @@ struct trace_filter reading_filter(const struct reading *reading)
 	};
 }
 
+/* Replaces the error if one of the files is another system's trace. */
+static struct weft_error *suggest_import(char **paths, struct weft_error *error)
+{
+	for (; *paths; paths++) {
+		const struct import_format *format = NULL;
+		error_free(import_detect(*paths, &format));
+		if (!format)
+			continue;
+		error_free(error);
+		return error_new(
+			ENOEXEC,
+			"%s is %s; convert it first: weft import --format %s %s -o " DEFAULT_TRACE,
+			*paths, format->title, format->name, *paths);
+	}
+	return error;
+}
+
 struct weft_error *reading_open(const struct reading *reading, char **paths,
 				struct weft_trace **out)
 {
@@ -93,7 +111,9 @@ struct weft_error *reading_open(const struct reading *reading, char **paths,
 		count++;
 
 	SCOPED(trace) *trace = NULL;
-	TRY(trace_open((const char *const *)paths, count, &trace));
+	struct weft_error *error = trace_open((const char *const *)paths, count, &trace);
+	if (error)
+		return suggest_import(paths, error);
 	struct trace_filter filter = reading_filter(reading);
 	TRY(trace_select(trace, &filter));
 	*out = TAKE(trace);
