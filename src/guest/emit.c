@@ -21,9 +21,21 @@ static ALWAYS_INLINE size_t type_of(struct weft_site_ *site)
 	return type;
 }
 
+/* `type` may have WIRE_CUT added. */
+static ALWAYS_INLINE struct guest_record reserve(size_t type, size_t size)
+{
+	struct guest_thread *thread = guest_thread();
+	uint64_t stamp = guest_stamp();
+	if (unlikely(thread &&
+		     atomic_load_explicit(&thread->arena->program.gates[type % WIRE_TYPES],
+					  memory_order_relaxed) == WIRE_GATE_WITH_STACK))
+		guest_write_stack(stamp);
+	return guest_reserve_at(WIRE_EMIT_KINDS + type, size, stamp);
+}
+
 static NOINLINE void write_bytes(size_t type, const void *bytes, size_t size)
 {
-	struct guest_record record = guest_reserve(WIRE_EMIT_KINDS + type, size);
+	struct guest_record record = reserve(type, size);
 	if (!record.payload)
 		return;
 	if (size)
@@ -37,17 +49,23 @@ static NOINLINE void write_words_slowly(size_t type, size_t size, uint64_t first
 	write_bytes(type, (uint64_t[]){ first, second, third, fourth }, size);
 }
 
-/* The path that must be fast: it calls nothing, and needs no stack. */
-static ALWAYS_INLINE void write_words(size_t type, size_t size, uint64_t first, uint64_t second,
-				      uint64_t third, uint64_t fourth)
+/* The path that must be fast, and so calls nothing. */
+void weft_write_words_(struct weft_site_ *site, size_t size, uint64_t first, uint64_t second,
+		       uint64_t third, uint64_t fourth)
 {
+	size_t type = type_of(site);
+	if (unlikely(type >= WIRE_TYPES))
+		return;
+	const uint8_t *gate = __atomic_load_n(&site->gate, __ATOMIC_RELAXED);
 	struct guest_record record = { 0 };
-	if (likely(guest.settings.counter))
+	if (likely(guest.settings.counter &&
+		   __atomic_load_n(gate, __ATOMIC_RELAXED) == WIRE_GATE_OPEN))
 		record = guest_try_reserve(WIRE_EMIT_KINDS + type, size, wire_counter());
 	if (unlikely(!record.lane)) {
 		write_words_slowly(type, size, first, second, third, fourth);
 		return;
 	}
+
 	uint64_t *words = record.payload;
 	if (likely(size > 0))
 		words[0] = first;
@@ -59,14 +77,6 @@ static ALWAYS_INLINE void write_words(size_t type, size_t size, uint64_t first, 
 			words[3] = fourth;
 	}
 	guest_commit(record);
-}
-
-void weft_write_words_(struct weft_site_ *site, size_t size, uint64_t first, uint64_t second,
-		       uint64_t third, uint64_t fourth)
-{
-	size_t type = type_of(site);
-	if (likely(type < WIRE_TYPES))
-		write_words(type, size, first, second, third, fourth);
 }
 
 /* The bytes of a piece's elements; for one that cannot fit, just over an event's size. */
@@ -150,7 +160,7 @@ static bool write_pieces(size_t type, const struct weft_piece_ *pieces, size_t c
 		type += WIRE_CUT;
 	}
 
-	struct guest_record record = guest_reserve(WIRE_EMIT_KINDS + type, total);
+	struct guest_record record = reserve(type, total);
 	if (!record.payload)
 		return false;
 	char *to = record.payload;
@@ -225,7 +235,13 @@ uint64_t weft_span_enter(const char *name, unsigned flags)
 /* A span whose beginning was written ends whatever the gates say by then. */
 static void end_span(uint64_t id, uint64_t cpu_time)
 {
-	write_words(WIRE_SPAN_END, sizeof(id) + sizeof(cpu_time), id, cpu_time, 0, 0);
+	struct guest_record record = reserve(WIRE_SPAN_END, 2 * sizeof(uint64_t));
+	if (!record.payload)
+		return;
+	uint64_t *words = record.payload;
+	words[0] = id;
+	words[1] = cpu_time;
+	guest_commit(record);
 }
 
 void weft_span_leave(uint64_t entered)

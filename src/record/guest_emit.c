@@ -13,14 +13,15 @@
 enum type_state {
 	TYPE_UNKNOWN,
 	TYPE_REFUSED,
-	TYPE_MUTED,
-	TYPE_CHOSEN,
+	TYPE_DROPPED, /* never chosen: its events are from before its gate was closed */
+	TYPE_WRITTEN, /* for good, so that closing its gate drops nothing that is on its way */
 };
 
 struct program_type {
 	enum type_state state;
 	uint32_t id; /* the writer's */
 	const struct weft_type *schema;
+	bool with_stack;
 };
 
 struct emits {
@@ -46,34 +47,40 @@ _Static_assert((int)WIRE_FLOW_BEGIN == FLOW_BEGIN && (int)WIRE_FLOW_STEP == FLOW
 		       (int)WIRE_FLOW_END == FLOW_END,
 	       "flows are written as they come");
 
-static bool is_chosen(struct emits *emits, const struct weft_type *schema)
+static bool matches(struct emits *emits, const glob_list *globs, const struct weft_type *schema)
 {
-	const struct record_options *options = recorder_options(emits->recorder);
 	SCOPED_TEXT name = { 0 };
 	text_printf(&name, "%s.%s", schema->facility, schema->name);
-	bool chosen = !options->events.count;
-	vec_each(glob, &options->events) {
+	bool matched = false;
+	vec_each(glob, globs) {
 		if (fnmatch(*glob, text_string(&name), 0) != 0)
 			continue;
 		map_put(&emits->fruitful, (uintptr_t)*glob, true);
-		chosen = true;
+		matched = true;
 	}
-	return chosen;
+	return matched;
 }
 
-static void set_state(struct emits *emits, uint32_t number, enum type_state state)
+static void set_gate(struct emits *emits, uint32_t number, enum wire_gate gate)
 {
-	emits->types[number].state = state;
-	atomic_store_explicit(&emits->shared->gates[number], state == TYPE_CHOSEN,
-			      memory_order_relaxed);
+	atomic_store_explicit(&emits->shared->gates[number], gate, memory_order_relaxed);
 }
 
 static void choose(struct emits *emits, uint32_t number)
 {
-	bool chosen = is_chosen(emits, emits->types[number].schema);
+	const struct record_options *options = recorder_options(emits->recorder);
+	struct program_type *type = &emits->types[number];
+	bool chosen = matches(emits, &options->events, type->schema) || !options->events.count;
+	type->with_stack = matches(emits, &options->stack_on_events, type->schema);
 	/* A span ends if it began, and names serve the other sources' events. */
-	chosen |= number == WIRE_SPAN_END || number == WIRE_NAME;
-	set_state(emits, number, chosen ? TYPE_CHOSEN : TYPE_MUTED);
+	bool always = number == WIRE_SPAN_END || number == WIRE_NAME;
+
+	if (type->state != TYPE_WRITTEN)
+		type->state = chosen || always ? TYPE_WRITTEN : TYPE_DROPPED;
+	if (always || (chosen && !options->paused))
+		set_gate(emits, number, type->with_stack ? WIRE_GATE_WITH_STACK : WIRE_GATE_OPEN);
+	else
+		set_gate(emits, number, WIRE_GATE_CLOSED);
 }
 
 static struct weft_error *copy_declaration(struct emits *emits, uint32_t start,
@@ -122,7 +129,8 @@ static void learn(struct emits *emits, uint32_t number)
 		choose(emits, number);
 		return;
 	}
-	set_state(emits, number, TYPE_REFUSED);
+	emits->types[number].state = TYPE_REFUSED;
+	set_gate(emits, number, WIRE_GATE_CLOSED);
 	if (schema.name)
 		recorder_note(emits->recorder, "the event %s.%s is not recorded: %s",
 			      schema.facility, schema.name, error->message);
@@ -175,9 +183,10 @@ static __attribute__((noinline)) bool handle_unusual(struct emits *emits, struct
 		learn(emits, number);
 
 	const struct program_type *type = &emits->types[number];
-	if (type->state != TYPE_CHOSEN)
+	if (type->state != TYPE_WRITTEN)
 		return type->state != TYPE_UNKNOWN;
 	event->head.type = type->id;
+	event->head.stack = type->with_stack ? event->head.stack : 0;
 	if (cut)
 		return write_cut(emits, type, event);
 	if (writer_append_packed(emits->writer, &event->head, event->payload, event->size))
@@ -193,7 +202,8 @@ static bool handle(void *state, struct guest_task *task, struct guest_event *eve
 	(void)task;
 	struct emits *emits = state;
 	uint32_t number = event->kind - WIRE_EMIT_KINDS;
-	if (likely(number < WIRE_TYPES && emits->types[number].state == TYPE_CHOSEN)) {
+	if (likely(number < WIRE_TYPES && emits->types[number].state == TYPE_WRITTEN &&
+		   !event->head.stack)) {
 		event->head.type = emits->types[number].id;
 		if (likely(writer_append_packed(emits->writer, &event->head, event->payload,
 						event->size)))
@@ -221,10 +231,21 @@ static void tick(void *state, uint64_t time)
 		learn(emits, number);
 }
 
-static void open_gates(struct emits *emits)
+static struct weft_error *adjust(void *state)
 {
-	for (uint32_t number = 0; number < WIRE_TYPES; number++)
-		atomic_store_explicit(&emits->shared->gates[number], true, memory_order_relaxed);
+	struct emits *emits = state;
+	const struct record_options *options = recorder_options(emits->recorder);
+	/* The first events of a new type come before its gate can be set to suit it. */
+	enum wire_gate for_new_types = options->paused			? WIRE_GATE_CLOSED
+				       : options->stack_on_events.count ? WIRE_GATE_WITH_STACK
+									: WIRE_GATE_OPEN;
+	for (uint32_t number = 0; number < WIRE_TYPES; number++) {
+		if (emits->types[number].schema)
+			choose(emits, number);
+		else if (emits->types[number].state == TYPE_UNKNOWN)
+			set_gate(emits, number, for_new_types);
+	}
+	return NULL;
 }
 
 static struct weft_error *open_emits(struct guests *guests, void **state)
@@ -237,14 +258,12 @@ static struct weft_error *open_emits(struct guests *guests, void **state)
 	emits->writer = recorder_writer(emits->recorder);
 	emits->shared = &guests_arena(guests)->program;
 
-	open_gates(emits);
 	for (uint32_t number = 0; number < COUNT_OF(builtins); number++) {
 		emits->types[number].id = builtins[number];
 		emits->types[number].schema = &builtin_types[builtins[number]];
-		choose(emits, number);
 	}
 	*state = emits;
-	return NULL;
+	return adjust(emits);
 }
 
 static struct weft_error *follow(void *state, int32_t pid, bool running)
@@ -273,7 +292,8 @@ static void close_emits(void *state)
 {
 	struct emits *emits = state;
 	/* An event must reach libweft for its module to learn that the recording is over. */
-	open_gates(emits);
+	for (uint32_t number = 0; number < WIRE_TYPES; number++)
+		set_gate(emits, number, WIRE_GATE_OPEN);
 	intern_free(&emits->store);
 	map_free(&emits->fruitful);
 	free(emits);
@@ -284,6 +304,7 @@ const struct guest_handler emit_handler = {
 	.end_kind = WIRE_EMIT_KINDS + WIRE_CUT + WIRE_TYPES,
 	.open = open_emits,
 	.follow = follow,
+	.adjust = adjust,
 	.handle = handle,
 	.tick = tick,
 	.stop = stop,

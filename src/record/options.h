@@ -21,6 +21,8 @@ enum sync_group {
 	SYNC_GROUPS,
 };
 
+typedef VEC(const char *) glob_list;
+
 struct perf_kind;
 
 /* A stack for one in `period` of these events. */
@@ -44,10 +46,10 @@ struct record_options {
 	uint32_t thread_frequency; /* of samples of every thread, in Hz; 0 for none */
 	bool ptrace;		   /* sample by stopping threads, if perf events are refused */
 	VEC(struct perf_choice) stack_on_perf;
-	VEC(uint32_t) stack_on_calls;	   /* system calls, by number */
-	VEC(const char *) stack_on_events; /* globs of the program's own events */
+	VEC(uint32_t) stack_on_calls; /* system calls, by number */
+	glob_list stack_on_events;    /* globs of the program's own events */
 	VEC(const struct perf_kind *) counted;
-	uint64_t duration;	  /* 0 for no limit */
-	bool block_when_full;	  /* rather than drop events */
-	VEC(const char *) events; /* globs that choose the program's own events; none means all */
+	uint64_t duration;    /* 0 for no limit */
+	bool block_when_full; /* rather than drop events */
+	glob_list events;     /* globs that choose the program's own events; none means all */
 };

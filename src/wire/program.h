@@ -40,6 +40,12 @@ enum {
 	WIRE_DECLARATION_WORDS = 1 << 19,
 };
 
+enum wire_gate {
+	WIRE_GATE_CLOSED,
+	WIRE_GATE_OPEN,
+	WIRE_GATE_WITH_STACK,
+};
+
 /* The constants follow, each an int64_t, and then the text. */
 struct wire_declaration {
 	uint32_t constant_count;

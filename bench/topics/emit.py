@@ -1,0 +1,38 @@
+"""What the program's own events cost: ten million of two integers, in a tight loop."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.measure import BUILD, medians, program, record, run
+from bench.peers import lttng
+from bench.table import Row, figure, times_cheaper, times_dearer
+
+EVENTS = 10_000_000
+LIBWEFT = [f"-L{BUILD / 'src/guest'}", f"-Wl,-rpath,{BUILD / 'src/guest'}", "-lweft"]
+
+
+def rows() -> Iterator[Row]:
+    ours = program("emit_loop.c", *LIBWEFT)
+    theirs = program("emit_loop.c", "-DLTTNG", "-llttng-ust", "-ldl", name="lttng_loop")
+    counter = program("emit_loop.c", "-DCOUNTER", name="counter_loop")
+
+    def recorded(threads: int) -> float:
+        return record(ours, threads, EVENTS, expect={"bench.tick": EVENTS}).printed
+
+    with lttng() as peer:
+        floor, two, one, lttng_one = medians(
+            lambda: run(counter, 1, EVENTS).printed,
+            lambda: recorded(2),
+            lambda: recorded(1),
+            lambda: peer.record(theirs, 1, EVENTS, events="bench:*").printed,
+        )
+        lttng_size = peer.trace_bytes() / EVENTS
+    size = Path("trace.weft").stat().st_size / EVENTS
+    [off] = medians(lambda: run(ours, 1, 20 * EVENTS).printed)
+
+    yield times_cheaper("emit an event of two integers", one, "LTTng-UST", lttng_one, "ns", 6)
+    yield times_dearer("the same, beside its floor", one, "counter read", floor, "ns", 1.3)
+    yield times_dearer("emit from two threads, each", two, "one thread", one, "ns", 1.2)
+    yield Row("emit, not recording", figure(off, "ns"))
+    yield Row("file size, an event", figure(size, "B"), f"LTTng-UST {figure(lttng_size, 'B')}",
+              target="at most 2 B", met=size <= 2)
