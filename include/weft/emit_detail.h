@@ -24,6 +24,11 @@ extern "C" {
 typedef int64_t weft_integer_;
 #endif
 
+#if __has_attribute(noplt)
+#define WEFT_DIRECT_ __attribute__((noplt))
+#else
+#define WEFT_DIRECT_
+#endif
 #define WEFT_STATIC_ static __attribute__((unused))
 #define WEFT_INLINE_ static inline __attribute__((unused, no_instrument_function))
 
@@ -54,8 +59,8 @@ struct weft_piece_ {
 /* Brings the switch up to date, and the site if there is one. Non-zero if it is being recorded. */
 int weft_bind_(uint64_t *module_switch, struct weft_site_ *site);
 /* Up to 32 bytes of packed fields travel in registers. */
-void weft_write_words_(struct weft_site_ *site, size_t size, uint64_t first, uint64_t second,
-		       uint64_t third, uint64_t fourth);
+WEFT_DIRECT_ void weft_write_words_(struct weft_site_ *site, size_t size, uint64_t first,
+				    uint64_t second, uint64_t third, uint64_t fourth);
 void weft_write_pieces_(struct weft_site_ *site, const struct weft_piece_ *pieces, size_t count);
 #pragma GCC visibility pop
 

@@ -7,6 +7,7 @@
 enum {
 	MOST_PIECES = 24, /* the fields that WEFT_EVENT takes */
 	COUNT_SIZE = sizeof(uint16_t),
+	WORDS_SIZE = 4 * sizeof(uint64_t),
 };
 
 /* The number of a site's type, or WIRE_TYPES or more if it belongs to a recording that is over. */
@@ -43,40 +44,60 @@ static NOINLINE void write_bytes(size_t type, const void *bytes, size_t size)
 	guest_commit(record);
 }
 
-static NOINLINE void write_words_slowly(size_t type, size_t size, uint64_t first, uint64_t second,
-					uint64_t third, uint64_t fourth)
+static NOINLINE void write_words_slowly(struct weft_site_ *site, size_t size, uint64_t first,
+					uint64_t second, uint64_t third, uint64_t fourth)
 {
-	write_bytes(type, (uint64_t[]){ first, second, third, fourth }, size);
+	size_t type = type_of(site);
+	if (type < WIRE_TYPES)
+		write_bytes(type, (uint64_t[]){ first, second, third, fourth }, size);
 }
 
-/* The path that must be fast, and so calls nothing. */
+/* Rare: the thread has been quiet for longer than a record's ticks can say. */
+static NOINLINE void write_words_again(size_t type, size_t size, const uint64_t *words)
+{
+	uint64_t copy[] = { words[0], words[1], words[2], words[3] };
+	guest_lane_leave(&guest_this_thread.lanes[0]);
+	write_bytes(type, copy, size);
+}
+
+/*
+ * The processor overlaps little with a read of the counter, so each instruction here counts. All
+ * four words are stored, before the counter is read: that needs no branch, and frees the registers.
+ */
 void weft_write_words_(struct weft_site_ *site, size_t size, uint64_t first, uint64_t second,
 		       uint64_t third, uint64_t fourth)
 {
-	size_t type = type_of(site);
-	if (unlikely(type >= WIRE_TYPES))
+	struct guest_lane *lane = &guest_this_thread.lanes[0];
+	if (unlikely(!guest_enrolled() || lane->busy || !guest.settings.counter)) {
+		write_words_slowly(site, size, first, second, third, fourth);
 		return;
+	}
+	guest_lane_enter(lane, stack_pointer());
 	const uint8_t *gate = __atomic_load_n(&site->gate, __ATOMIC_RELAXED);
-	struct guest_record record = { 0 };
-	if (likely(guest.settings.counter &&
-		   __atomic_load_n(gate, __ATOMIC_RELAXED) == WIRE_GATE_OPEN))
-		record = guest_try_reserve(WIRE_EMIT_KINDS + type, size, wire_counter());
-	if (unlikely(!record.lane)) {
-		write_words_slowly(type, size, first, second, third, fourth);
+	size_t type = (uintptr_t)gate - (uintptr_t)guest_this_thread.arena->program.gates;
+	if (unlikely(__atomic_load_n(gate, __ATOMIC_RELAXED) != WIRE_GATE_OPEN ||
+		     type >= WIRE_TYPES ||
+		     (uintptr_t)lane->cursor + wire_record_span(WORDS_SIZE) >
+			     (uintptr_t)lane->end)) {
+		guest_lane_leave(lane);
+		write_words_slowly(site, size, first, second, third, fourth);
 		return;
 	}
 
-	uint64_t *words = record.payload;
-	if (likely(size > 0))
-		words[0] = first;
-	if (likely(size > 8))
-		words[1] = second;
-	if (unlikely(size > 16)) {
-		words[2] = third;
-		if (size > 24)
-			words[3] = fourth;
+	struct wire_record *header = (struct wire_record *)lane->cursor;
+	volatile uint64_t *words = (uint64_t *)(header + 1); /* vector stores would be slower */
+	words[0] = first;
+	words[1] = second;
+	words[2] = third;
+	words[3] = fourth;
+	uint64_t ticks = wire_counter() - lane->base;
+	if (unlikely(ticks > UINT32_MAX)) {
+		write_words_again(type, size, (uint64_t *)words);
+		return;
 	}
-	guest_commit(record);
+	*header = (struct wire_record){ WIRE_EMIT_KINDS + type, size, ticks };
+	lane->cursor = (char *)header + wire_record_span(size);
+	guest_commit((struct guest_record){ header + 1, lane });
 }
 
 /* The bytes of a piece's elements; for one that cannot fit, just over an event's size. */

@@ -79,7 +79,7 @@ NOINLINE void guest_write_stack(uint64_t stamp)
 {
 	struct guest_thread *thread = guest_thread();
 	size_t limit = guest.settings.stack_size;
-	if (!thread || !limit || thread->arena->backlog > WIRE_BACKLOG_LIMIT / 4)
+	if (!thread || !limit || thread->arena->backlog > WIRE_BACKLOG_LIMIT / 8)
 		return;
 	if (limit > WIRE_PAYLOAD_LIMIT - sizeof(struct wire_stack))
 		limit = WIRE_PAYLOAD_LIMIT - sizeof(struct wire_stack);

@@ -1,6 +1,6 @@
 #include "record/declaration.h"
 
-#include <string.h>
+#include "trace/packed.h"
 
 struct mender {
 	const char *from;
@@ -8,12 +8,6 @@ struct mender {
 	char *to;
 	size_t room;
 	bool overflowed;
-};
-
-static const uint8_t widths[] = {
-	[WEFT_KIND_U8] = 1,  [WEFT_KIND_U16] = 2, [WEFT_KIND_U32] = 4,	[WEFT_KIND_U64] = 8,
-	[WEFT_KIND_I8] = 1,  [WEFT_KIND_I16] = 2, [WEFT_KIND_I32] = 4,	[WEFT_KIND_I64] = 8,
-	[WEFT_KIND_F32] = 4, [WEFT_KIND_F64] = 8, [WEFT_KIND_BOOL] = 1, [WEFT_KIND_ENUM] = 8,
 };
 
 /* Copies a value if all of it is there, and else writes zeros. True in the first case. */
@@ -77,7 +71,7 @@ static bool mend_field(struct mender *mender, const struct weft_field *field)
 				mender, &field->members[field->kind == WEFT_KIND_STRUCT ? i : 0]);
 		return whole;
 	default:
-		return copy(mender, widths[field->kind]);
+		return copy(mender, packed_width(field->kind));
 	}
 }
 

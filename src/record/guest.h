@@ -46,6 +46,10 @@ struct guest_handler {
 	void (*execed)(void *state, uint64_t time, int32_t pid, const char *path);
 	/* False if the record makes no sense, which counts as a lost event. */
 	bool (*handle)(void *state, struct guest_task *task, struct guest_event *event);
+	/* For the handler of WIRE_EMIT_KINDS: the writer's type, if records of this kind are just
+	 * its packed fields; else 0. A tight loop's records then go to the writer many at a time.
+	 */
+	uint32_t (*plain_type)(void *state, uint32_t kind);
 	/* Some ten times a second, in the order of the trace. */
 	void (*tick)(void *state, uint64_t time);
 	/* The thread is gone or the recording is over, and all its records have been handled. */

@@ -212,6 +212,14 @@ static bool handle(void *state, struct guest_task *task, struct guest_event *eve
 	return handle_unusual(emits, event);
 }
 
+static uint32_t plain_type(void *state, uint32_t kind)
+{
+	const struct emits *emits = state;
+	uint32_t number = kind - WIRE_EMIT_KINDS;
+	bool plain = number < WIRE_TYPES && emits->types[number].state == TYPE_WRITTEN;
+	return plain ? emits->types[number].id : 0;
+}
+
 /* Closes the gates of new types without waiting for their events to come through. */
 static void tick(void *state, uint64_t time)
 {
@@ -306,6 +314,7 @@ const struct guest_handler emit_handler = {
 	.follow = follow,
 	.adjust = adjust,
 	.handle = handle,
+	.plain_type = plain_type,
 	.tick = tick,
 	.stop = stop,
 	.close = close_emits,

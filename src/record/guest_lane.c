@@ -11,6 +11,11 @@
 /* Far more than an honest thread can write in a round. It ends a chain that loops. */
 #define ROUND_ALLOWANCE (2 * sizeof(struct wire_arena))
 
+enum {
+	LONGEST_RUN = 256,
+	ROOM_FOR_A_RUN = 200, /* nanoseconds until another stream's turn */
+};
+
 void give_back(_Atomic uint64_t *taken, uint32_t number)
 {
 	/* (D) pairs with (C) in guest_take_bit(). */
@@ -131,6 +136,53 @@ static inline struct wire_record read_header(const char *at)
 	return header;
 }
 
+/* Whether the record at the cursor is whole, and of this kind and size. */
+static inline bool continues(const char *cursor, const char *end, struct wire_record like,
+			     struct wire_record *header)
+{
+	if (cursor + wire_record_span(like.size) > end)
+		return false;
+	*header = read_header(cursor);
+	return header->kind == like.kind && header->size == like.size;
+}
+
+/* Writes the records up to `limit` that are like the one just handled, if they are plain. */
+static __attribute__((noinline)) void dispatch_run(struct lane_reader *lane,
+						   struct wire_record like, uint64_t limit)
+{
+	struct guests *guests = lane->tenant->guests;
+	const struct bound_handler *handler = &guests->by_kind[WIRE_EMIT_KINDS];
+	uint64_t times[LONGEST_RUN];
+	struct packed_run run = {
+		.head = { .type = handler->plain_type(handler->state, like.kind),
+			  .thread = lane->tenant->task.id,
+			  .cpu = NO_CPU },
+		.times = times,
+		.bytes = lane->cursor + sizeof(like),
+		.size = like.size,
+		.stride = wire_record_span(like.size),
+	};
+	if (!run.head.type || !run.head.thread)
+		return;
+
+	const struct clock_line line = guests->clock.line;
+	const char *cursor = lane->cursor, *end = lane->end;
+	uint64_t base = lane->base, last = lane->last_time;
+	size_t count = 0;
+	for (struct wire_record header;
+	     count < LONGEST_RUN && continues(cursor, end, like, &header);) {
+		uint64_t stamp = base + header.ticks, time = clock_line_time(&line, stamp);
+		if (unlikely(!clock_line_covers(&line, stamp) || time > limit || time < last))
+			break;
+		times[count++] = last = time;
+		cursor += wire_record_span(like.size);
+	}
+	run.count = count;
+	lane->cursor = cursor;
+	lane->last_time = last;
+	guests->senseless += writer_append_run(recorder_writer(guests->recorder), &run);
+}
+
 /* Handles the records up to `limit`, and gives the time of the first that is left. */
 static uint64_t read_until(struct lane_reader *lane, uint64_t limit)
 {
@@ -162,6 +214,9 @@ static uint64_t read_until(struct lane_reader *lane, uint64_t limit)
 		lane->last_time = time;
 		lane->cursor = next;
 		dispatch(lane, header, payload, stamp, time);
+		if (header.kind >= WIRE_EMIT_KINDS && limit - time >= ROOM_FOR_A_RUN &&
+		    continues(next, lane->end, header, &(struct wire_record){ 0 }))
+			dispatch_run(lane, header, limit);
 	}
 	return NEVER;
 }

@@ -9,7 +9,7 @@
 enum {
 	FUTURE_MICROSECONDS = 100 * 1000,
 	/* Rounds follow without a pause while the backlog is above this. */
-	HURRY_BACKLOG = WIRE_BACKLOG_LIMIT / 16,
+	HURRY_BACKLOG = 4 << 20,
 };
 
 #define HANDLER(name) extern const struct guest_handler name##_handler;
@@ -177,7 +177,9 @@ static struct weft_error *open_handlers(struct guests *guests)
 		guests->states[guests->open_handlers++] = state;
 		uint32_t end = MIN(handler->end_kind, COUNT_OF(guests->by_kind));
 		for (uint32_t kind = handler->first_kind; kind < end; kind++)
-			guests->by_kind[kind] = (struct bound_handler){ handler->handle, state };
+			guests->by_kind[kind] =
+				(struct bound_handler){ handler->handle, handler->plain_type,
+							state };
 	}
 	return NULL;
 }

@@ -8,6 +8,7 @@
 /* A handler, ready to be called. */
 struct bound_handler {
 	bool (*handle)(void *state, struct guest_task *task, struct guest_event *event);
+	uint32_t (*plain_type)(void *state, uint32_t kind);
 	void *state;
 };
 

@@ -22,16 +22,21 @@ static inline uint64_t unzigzag(uint64_t value)
 	return value >> 1 ^ -(value & 1);
 }
 
+/* There must be room for MAX_VARINT_SIZE bytes. Gives the end. */
+static inline char *store_varint(char *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*out++ = (char)(value | 0x80);
+	*out++ = (char)value;
+	return out;
+}
+
 static inline void put_varint(struct text *out, uint64_t value)
 {
 	if (!text_reserve(out, MAX_VARINT_SIZE))
 		return;
 	char *data = out->data;
-	size_t length = out->length;
-	for (; value >= 0x80; value >>= 7)
-		data[length++] = (char)(value | 0x80);
-	data[length] = (char)value;
-	out->length = length + 1;
+	out->length = store_varint(data + out->length, value) - data;
 }
 
 static inline void put_sized(struct text *out, const void *bytes, size_t size)

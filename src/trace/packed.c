@@ -12,6 +12,17 @@
 		number;                                          \
 	})
 
+uint32_t packed_width(enum weft_kind kind)
+{
+	static const uint8_t widths[] = {
+		[WEFT_KIND_U8] = 1,  [WEFT_KIND_U16] = 2,  [WEFT_KIND_U32] = 4,
+		[WEFT_KIND_U64] = 8, [WEFT_KIND_I8] = 1,   [WEFT_KIND_I16] = 2,
+		[WEFT_KIND_I32] = 4, [WEFT_KIND_I64] = 8,  [WEFT_KIND_F32] = 4,
+		[WEFT_KIND_F64] = 8, [WEFT_KIND_BOOL] = 1, [WEFT_KIND_ENUM] = 8,
+	};
+	return kind < COUNT_OF(widths) ? widths[kind] : 0;
+}
+
 static struct members open_members(const struct weft_field *field, struct parser in)
 {
 	struct members members = { .parent = field, .rest = in, .count = field->count };

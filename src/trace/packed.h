@@ -24,6 +24,8 @@ struct members {
 struct members members_of(const struct weft_field *field, union weft_cell cell);
 bool members_next(struct members *members);
 
+/* The packed size of a number or an enum; 0 for any other kind. */
+uint32_t packed_width(enum weft_kind kind);
 /* Takes one value. The cell of an indirect one points to *bytes, which points into the input. */
 union weft_cell unpack(struct parser *in, const struct weft_field *field, struct weft_bytes *bytes);
 /* Whether the bytes are exactly one value of an array, sequence or struct. */

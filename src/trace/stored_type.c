@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "trace/format.h"
+#include "trace/packed.h"
 #include "trace/vocabulary.h"
 
 static uint32_t member_count(const struct weft_field *field)
@@ -196,16 +197,44 @@ static void plan_cells(struct stored_type *stored)
 {
 	const struct weft_type *type = &stored->type;
 	stored->cell_count = MAX(type->field_count, builtin_types[type->builtin].field_count);
-	stored->packed_size = stored->cell_count * sizeof(union weft_cell);
+	stored->all_delta = true;
 	for (uint32_t i = 0; i < stored->cell_count; i++) {
 		enum weft_kind kind = stored_type_kind(stored, i);
 		if (i < type->field_count)
 			stored->codings[i] = coding_of(kind);
 		stored->indirect_count += kind_is_indirect(kind);
-		if (kind != WEFT_KIND_U64 && kind != WEFT_KIND_I64 && kind != WEFT_KIND_F64 &&
-		    kind != WEFT_KIND_ENUM)
-			stored->packed_size = 0;
+		stored->all_delta &= coding_of(kind) == CODING_DELTA;
 	}
+}
+
+/* 0 for a kind whose cell is not just its packed bits. */
+static uint32_t sliced_width(enum weft_kind kind)
+{
+	return kind == WEFT_KIND_F32 || kind == WEFT_KIND_BOOL ? 0 : packed_width(kind);
+}
+
+static void plan_slices(struct stored_type *stored)
+{
+	const uint32_t word = sizeof(uint64_t);
+	uint32_t size = 0;
+	for (uint32_t i = 0; i < stored->cell_count; i++) {
+		uint32_t width = sliced_width(stored_type_kind(stored, i));
+		if (!width || i >= stored->type.field_count)
+			return;
+		size += width;
+	}
+	if (size < word)
+		return;
+	for (uint32_t i = 0, offset = 0; i < stored->cell_count; i++) {
+		enum weft_kind kind = stored_type_kind(stored, i);
+		bool is_signed = kind >= WEFT_KIND_I8 && kind <= WEFT_KIND_I64;
+		uint32_t width = sliced_width(kind), at = MIN(offset, size - word);
+		uint8_t right = (word - width) * 8;
+		stored->slices[i] = (struct slice){ at, right - (offset - at) * 8, right,
+						    UINT64_MAX >> (is_signed ? 0 : right) };
+		offset += width;
+	}
+	stored->packed_size = size;
 }
 
 struct weft_error *stored_type_decode(struct weft_bytes bytes, struct stored_type **out)
@@ -223,6 +252,7 @@ struct weft_error *stored_type_decode(struct weft_bytes bytes, struct stored_typ
 	type->field_count = get_at_most(&decoding.in, MAX_FIELDS);
 	type->fields = decode_fields(&decoding, type->field_count, true, 1);
 	stored->codings = allocate(&decoding, type->field_count, 1);
+	stored->slices = allocate(&decoding, type->field_count, sizeof(*stored->slices));
 	if (decoding.no_memory)
 		return error_no_memory();
 	if (decoding.in.failed)
@@ -231,6 +261,7 @@ struct weft_error *stored_type_decode(struct weft_bytes bytes, struct stored_typ
 
 	type->builtin = builtin ? match_builtin(type) : EV_NONE;
 	plan_cells(stored);
+	plan_slices(stored);
 	stored->checksum = XXH3_64bits(bytes.data, bytes.size);
 	*out = TAKE(stored);
 	return NULL;

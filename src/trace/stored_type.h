@@ -18,12 +18,23 @@ enum coding {
 	CODING_PACKED,
 };
 
+/* Takes a number out of packed fields with no branch: one load of 8 bytes, two shifts and a mask.
+ */
+struct slice {
+	uint16_t at;
+	uint8_t left;
+	uint8_t right;
+	uint64_t mask;
+};
+
 struct stored_type {
 	struct weft_type type;
 	/* More than its fields if it is built in, and today's definition is longer. */
 	uint32_t cell_count;
 	uint32_t indirect_count; /* of the cells that point to their values */
-	uint32_t packed_size;	 /* if all its fields are 64-bit numbers; else 0 */
+	uint32_t packed_size;	 /* if its fields can all be sliced; else 0 */
+	struct slice *slices;	 /* one a field */
+	bool all_delta;		 /* all its fields have CODING_DELTA */
 	uint8_t *codings;	 /* one a field */
 	uint64_t checksum;
 	VEC(void *) allocations;

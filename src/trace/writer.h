@@ -76,6 +76,18 @@ bool writer_append_packed(struct writer *writer, const struct event_head *head, 
 /* Before the first event: says how things stood, for the first checkpoint. */
 void writer_append_context(struct writer *writer, const struct event_head *head, const void *cells);
 
+/* Events in time order that differ only in their times and in their packed fields. */
+struct packed_run {
+	struct event_head head; /* its time is not used */
+	const uint64_t *times;
+	size_t count;
+	const char *bytes; /* the first event's */
+	size_t size;
+	size_t stride; /* from one event's bytes to the next's */
+};
+/* As writer_append_packed() for each, but several times as fast. Returns how many were refused. */
+size_t writer_append_run(struct writer *writer, const struct packed_run *run);
+
 /* Puts everything so far in the file, where it survives the death of this process. */
 struct weft_error *writer_flush(struct writer *writer);
 /* Writes the rest and the index, and frees the writer. The trace lasts until `end`. */

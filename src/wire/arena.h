@@ -31,11 +31,11 @@ enum {
 	WIRE_LARGE_CHUNK = 128 << 10,
 	WIRE_SMALL_CHUNKS = 1 << 16,
 	WIRE_MEDIUM_CHUNKS = 1 << 12,
-	WIRE_LARGE_CHUNKS = 1 << 10,
+	WIRE_LARGE_CHUNKS = 1 << 11,
 	WIRE_CHUNKS = WIRE_SMALL_CHUNKS + WIRE_MEDIUM_CHUNKS + WIRE_LARGE_CHUNKS,
 
 	/* The arena counts as full when the finished chunks that wait to be read come to this. */
-	WIRE_BACKLOG_LIMIT = 96 << 20,
+	WIRE_BACKLOG_LIMIT = 256 << 20,
 
 	WIRE_CACHE_LINE = 64,
 	WIRE_LARGEST_PAGE = 64 << 10,

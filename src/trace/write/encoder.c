@@ -166,6 +166,44 @@ void encoder_add(struct encoder *encoder, const struct weft_event *event)
 		encoder->header.lost += ((const struct ev_weft_lost *)cells)->count;
 }
 
+/* Codes words that lie `stride` bytes apart, each against the one before. */
+static inline void put_deltas(struct text *column, const void *words, size_t stride, size_t count,
+			      uint64_t *previous, bool rising)
+{
+	if (!text_reserve(column, count * MAX_VARINT_SIZE))
+		return;
+	char *out = column->data + column->length;
+	uint64_t before = *previous;
+	for (const char *at = words; count--; at += stride) {
+		uint64_t word = *(const uint64_t *)at;
+		out = store_varint(out, rising ? word - before : zigzag(word - before));
+		before = word;
+	}
+	*previous = before;
+	column->length = out - column->data;
+}
+
+void encoder_add_run(struct encoder *encoder, const struct row *rows, size_t count,
+		     uint32_t cell_count)
+{
+	const struct encoder_lane *lane = encoder->lane;
+	struct text *columns = encoder->columns.items, *lanes = &columns[COLUMN_LANE];
+	if (!lane || !text_reserve(lanes, count * MAX_VARINT_SIZE))
+		return;
+	char *out = lanes->data + lanes->length;
+	for (size_t i = 0, number = lane->number; i < count; i++)
+		out = store_varint(out, number * 2);
+	lanes->length = out - lanes->data;
+	encoder->header.events += count;
+
+	size_t stride = sizeof(*rows) + cell_count * sizeof(*rows->cells);
+	put_deltas(&columns[COLUMN_TIME], &rows->head.time, stride, count,
+		   &encoder->header.last_time, true);
+	for (uint32_t i = 0; i < cell_count; i++)
+		put_deltas(&columns[lane->first_column + i], &rows->cells[i], stride, count,
+			   &encoder->previous.items[lane->first_cell + i].u, false);
+}
+
 bool encoder_end(struct encoder *encoder)
 {
 	if (encoder->failed || encoder->thread_table.failed || encoder->lane_table.failed)

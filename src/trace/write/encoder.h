@@ -12,6 +12,7 @@
 #include "trace/event.h"
 #include "trace/format.h"
 #include "trace/stored_type.h"
+#include "trace/write/batch.h"
 
 struct encoder_lane {
 	uint64_t key;
@@ -41,6 +42,12 @@ struct encoder {
 void encoder_begin(struct encoder *encoder, uint64_t time);
 /* The event's values must stay in place until encoder_end(). Its type's index is the type's id. */
 void encoder_add(struct encoder *encoder, const struct weft_event *event);
+/*
+ * Adds rows that differ from the event that was added last only in their times and values. Their
+ * type must be all_delta. This works a column at a time, which is several times as fast.
+ */
+void encoder_add_run(struct encoder *encoder, const struct row *rows, size_t count,
+		     uint32_t cell_count);
 /* The payload is the first column_count columns, one after another. False if memory ran out. */
 bool encoder_end(struct encoder *encoder);
 void encoder_free(struct encoder *encoder);

@@ -9,6 +9,8 @@ enum {
 	/* A thread has a few more events after task.exit, so it is forgotten only some time later.
 	 */
 	EXITED_THREADS_KEPT = 1 << 15,
+	LONGEST_RUN =
+		256, /* so that its rows stay in the first-level cache from column to column */
 };
 
 static const struct weft_thread no_thread;
@@ -131,6 +133,29 @@ static inline bool add_row(struct segments *segments, const struct row *row,
 		retire_thread(segments, event->thread->index));
 }
 
+static inline bool alike(const struct event_head *a, const struct event_head *b)
+{
+	const size_t start = offsetof(struct event_head, type);
+	return memcmp((const char *)a + start, (const char *)b + start, sizeof(*a) - start) == 0;
+}
+
+/* Adds the rows that follow `first` and are like it, as a tight loop makes them. Gives the next. */
+static inline const struct row *add_run(struct segments *segments, const struct row *first,
+					const struct row *end)
+{
+	const struct stored_type *stored = segments->definitions->types[first->head.type];
+	const uint32_t cell_count = stored->cell_count;
+	const struct row *second = (const struct row *)&first->cells[cell_count], *row = second;
+	if (stored->type.builtin || !stored->all_delta)
+		return second;
+	size_t count = 0;
+	for (; count < LONGEST_RUN && row < end && alike(&row->head, &first->head); count++)
+		row = (const struct row *)&row->cells[cell_count];
+	if (count)
+		encoder_add_run(&segments->encoder, second, count, cell_count);
+	return row;
+}
+
 /* Rows of equal time stay in the order in which they were appended. */
 static int by_time(const void *left, const void *right)
 {
@@ -146,7 +171,8 @@ static bool add_rows(struct segments *segments, const struct batch *batch)
 	bool ok = true;
 	if (!batch->disordered) {
 		encoder_begin(&segments->encoder, row->head.time);
-		for (; ok && row < end; row = next_row(segments, row))
+		for (; ok && row < end;
+		     row = batch->context ? next_row(segments, row) : add_run(segments, row, end))
 			ok = add_row(segments, row, &event);
 		return ok;
 	}

@@ -202,7 +202,9 @@ static inline union weft_cell *add_row(struct writer *writer, const struct event
 	struct row *row = (struct row *)batch->rows_end;
 	batch->rows_end += size;
 	writer->event_count += !context;
-	row->head = (struct event_head){ time, head->type, head->thread, head->cpu, head->stack };
+	/* Field by field: one wide load would stall on the narrow stores that have just made it. */
+	const volatile struct event_head *from = head;
+	row->head = (struct event_head){ time, from->type, from->thread, from->cpu, from->stack };
 	return row->cells;
 }
 
@@ -314,6 +316,13 @@ static __attribute__((noinline)) bool append_unpacking(struct writer *writer,
 	return true;
 }
 
+static inline union weft_cell take_slice(struct slice slice, const char *bytes)
+{
+	uint64_t word;
+	memcpy(&word, bytes + slice.at, sizeof(word));
+	return (union weft_cell){ .u = (int64_t)(word << slice.left) >> slice.right & slice.mask };
+}
+
 bool writer_append_packed(struct writer *writer, const struct event_head *head, const void *bytes,
 			  size_t size)
 {
@@ -322,8 +331,59 @@ bool writer_append_packed(struct writer *writer, const struct event_head *head, 
 		return false;
 	if (size != stored->packed_size || !size)
 		return append_unpacking(writer, head, stored, (struct weft_bytes){ bytes, size });
-	copy_cells(add_row(writer, head, stored->cell_count, 0, false), bytes, stored->cell_count);
+	union weft_cell *cell = add_row(writer, head, stored->cell_count, 0, false);
+	const struct slice *slice = stored->slices, *end = slice + stored->cell_count;
+	while (slice < end)
+		*cell++ = take_slice(*slice++, bytes);
 	return true;
+}
+
+/* Fills rows a column at a time, so that each loop keeps all that it needs in registers. */
+static void append_sliced(struct writer *writer, const struct packed_run *run,
+			  const struct stored_type *stored, size_t row_size)
+{
+	char *rows = writer->batch->rows_end, *end = rows + run->count * row_size;
+	const struct event_head head = run->head;
+	const uint64_t *time = run->times, origin = writer->origin;
+	const size_t stride = run->stride;
+	for (char *row = rows; row < end; row += row_size) {
+		((struct row *)row)->head = head;
+		((struct row *)row)->head.time = *time++ - origin;
+	}
+	for (uint32_t i = 0; i < stored->cell_count; i++) {
+		const struct slice slice = stored->slices[i];
+		const char *bytes = run->bytes;
+		for (char *row = rows; row < end; row += row_size, bytes += stride)
+			((struct row *)row)->cells[i] = take_slice(slice, bytes);
+	}
+	writer->batch->rows_end = end;
+	writer->newest = time[-1] - origin;
+	writer->event_count += run->count;
+}
+
+size_t writer_append_run(struct writer *writer, const struct packed_run *run)
+{
+	const struct stored_type *stored = find_type(writer, run->head.type);
+	if (!stored || !run->count)
+		return run->count;
+	const struct batch *batch = writer->batch;
+	size_t row_size = sizeof(struct row) + stored->cell_count * sizeof(union weft_cell);
+	if (run->size && run->size == stored->packed_size && !batch->context &&
+	    run->count * row_size <= (size_t)(batch->values - batch->rows_end) &&
+	    run->times[0] >= writer->origin + writer->newest &&
+	    run->times[run->count - 1] - writer->origin <= MAX_TIME) {
+		append_sliced(writer, run, stored, row_size);
+		return 0;
+	}
+
+	size_t refused = 0;
+	struct event_head head = run->head;
+	for (size_t i = 0; i < run->count; i++) {
+		head.time = run->times[i];
+		refused += !writer_append_packed(writer, &head, run->bytes + i * run->stride,
+						 run->size);
+	}
+	return refused;
 }
 
 struct weft_error *writer_flush(struct writer *writer)
