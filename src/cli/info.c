@@ -138,19 +138,14 @@ static void json_named(struct text *out, const char *key, const struct named *na
 
 static void json_facilities(struct text *out, const struct weft_trace *trace)
 {
-	struct intern_table listed = { 0 };
 	json_open_object(out, "facilities");
-	const struct weft_type *type;
-	for (size_t i = 0; (type = trace_type(trace, i)); i++) {
-		if (intern_find(&listed, type->facility, strlen(type->facility)))
-			continue;
-		must(intern_string(&listed, type->facility));
-		SCOPED(string) *checksum =
-			must_format("%016" PRIx64, trace_facility_checksum(trace, type->facility));
-		json_string(out, type->facility, checksum);
+	const char *name;
+	uint64_t checksum;
+	for (size_t i = 0; (name = trace_facility(trace, i, &checksum)); i++) {
+		json_key(out, name);
+		text_printf(out, "\"%016" PRIx64 "\"", checksum);
 	}
 	json_close_object(out);
-	intern_free(&listed);
 }
 
 static void write_json(struct text *out, const struct summary *summary)

@@ -1,6 +1,8 @@
 cli_sources = files(
   'check.c',
   'command.c',
+  'copying.c',
+  'cut.c',
   'dump.c',
   'import.c',
   'info.c',
@@ -8,5 +10,6 @@ cli_sources = files(
   'record.c',
   'recording.c',
   'main.c',
+  'merge.c',
 )
 cli_dependencies = [importers, record]

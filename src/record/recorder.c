@@ -30,8 +30,8 @@ static struct weft_error *open_recorder(struct recorder *recorder, const struct 
 		return error_from_errno("cannot wait for events");
 	TRY(recorder_watch(recorder, recorder->signals.fd));
 
-	TRY(output_create(&recorder->output, options->output, user));
-	TRY(writer_open(&(struct writer_options){ .fd = recorder->output.fd,
+	TRY(destination_create(&recorder->destination, options->output, user));
+	TRY(writer_open(&(struct writer_options){ .fd = recorder->destination.fd,
 						  .path = options->output,
 						  .origin = monotonic_now(),
 						  .syscalls = syscall_names,
@@ -174,7 +174,7 @@ static struct weft_error *finish_trace(struct recorder *recorder, uint64_t end)
 	TRY(writer_finish(TAKE(recorder->writer), end));
 
 	struct stat file;
-	if (fstat(recorder->output.fd, &file) == 0)
+	if (fstat(recorder->destination.fd, &file) == 0)
 		result->bytes = file.st_size;
 	return NULL;
 }
@@ -219,7 +219,7 @@ static void close_recorder(struct recorder *recorder)
 	stacks_close(recorder->stacks);
 	if (recorder->writer)
 		error_free(writer_finish(recorder->writer, monotonic_now()));
-	output_close(&recorder->output);
+	destination_close(&recorder->destination);
 	launch_free(&recorder->launch);
 	signals_release(&recorder->signals);
 	if (recorder->epoll >= 0)
@@ -238,7 +238,7 @@ struct weft_error *record_run(const struct record_options *options,
 				     .hooks = hooks,
 				     .result = result,
 				     .signals.fd = -1,
-				     .output.fd = -1,
+				     .destination.fd = -1,
 				     .epoll = -1 };
 	struct caller caller;
 	bool for_caller = !options->as_root && caller_find(&caller);
@@ -247,7 +247,7 @@ struct weft_error *record_run(const struct record_options *options,
 	if (!error)
 		error = start_command(&recorder);
 	if (error)
-		output_undo(&recorder.output);
+		destination_undo(&recorder.destination);
 	else
 		error = record_command(&recorder);
 	close_recorder(&recorder);

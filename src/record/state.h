@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/intern.h"
+#include "record/destination.h"
 #include "record/launch.h"
-#include "record/output.h"
 #include "record/recorder.h"
 #include "record/source.h"
 #include "record/tasks.h"
@@ -21,7 +21,7 @@ struct recorder {
 
 	struct signals signals;
 	struct launch launch;
-	struct output output;
+	struct destination destination;
 	struct writer *writer;
 	struct stacks *stacks;
 	struct tasks tasks;

@@ -1,16 +1,24 @@
-# What the reader needs is apart, since libweft-read is made of it.
-reader_sources = files(
-  'context.c', 'packed.c', 'schema.c', 'stored_type.c', 'vocabulary.c',
-  'read/catalog.c', 'read/cursor.c', 'read/decoder.c', 'read/file.c', 'read/merge.c',
-  'read/scan.c', 'read/selection.c', 'read/stack_store.c', 'read/trace.c',
-)
-writer_sources = files(
+trace_sources = files(
+  'context.c', 'copy.c', 'packed.c', 'schema.c', 'show.c', 'stored_type.c', 'vocabulary.c',
+  'public/accessors.c', 'public/trace.c', 'public/value.c',
+  'read/catalog.c', 'read/cursor.c', 'read/decoder.c', 'read/file.c', 'read/folder.c',
+  'read/merge.c', 'read/scan.c', 'read/selection.c', 'read/stack_store.c', 'read/trace.c',
   'write/appender.c', 'write/definitions.c', 'write/encoder.c', 'write/queue.c',
   'write/segments.c', 'write/stack_table.c', 'write/writer.c',
 )
-trace_needs = [base, threads, dependency('libzstd'), dependency('libxxhash')]
+libtrace = static_library('trace', trace_sources,
+  dependencies: [base, threads, dependency('libzstd'), dependency('libxxhash')])
+trace = declare_dependency(dependencies: base, link_with: libtrace)
 
-trace = declare_dependency(
-  dependencies: base,
-  link_with: static_library('trace', reader_sources, writer_sources, 'show.c',
-    dependencies: trace_needs))
+# The public functions, and whatever they call: the very code through which the commands read.
+libweft_read = shared_library('weft-read',
+  objects: libtrace.extract_objects('public/accessors.c', 'public/trace.c', 'public/value.c'),
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'public/libweft-read.map',
+  link_depends: 'public/libweft-read.map',
+  dependencies: trace,
+  version: meson.project_version(),
+  install: true)
+install_headers('../../include/weft/read.h', subdir: 'weft')
+configure_file(input: 'public/weft-read.pc.in', output: 'weft-read.pc',
+  configuration: {'version': meson.project_version()},
+  install_dir: get_option('libdir') / 'pkgconfig')

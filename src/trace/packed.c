@@ -47,13 +47,35 @@ bool members_next(struct members *members)
 	return !members->rest.failed;
 }
 
+/* 0 if it varies. */
+static size_t packed_width(enum weft_kind kind)
+{
+	if (kind <= WEFT_KIND_I64)
+		return 1 << (kind - WEFT_KIND_U8) % 4;
+	if (kind_is_indirect(kind))
+		return 0;
+	return kind == WEFT_KIND_BOOL ? 1 : kind == WEFT_KIND_F32 ? 4 : 8;
+}
+
+void members_skip(struct members *members, uint32_t count)
+{
+	const struct weft_field *parent = members->parent;
+	size_t width = parent->kind == WEFT_KIND_STRUCT ? 0 : packed_width(parent->members->kind);
+	if (width) {
+		get_bytes(&members->rest, count * width);
+		members->taken += count;
+		return;
+	}
+	while (count-- && members_next(members))
+		continue;
+}
+
 /* Every member takes at least a byte, so the work is bounded by the input. */
 static struct weft_bytes take_compound(struct parser *in, const struct weft_field *field)
 {
 	const char *start = in->at;
 	struct members members = open_members(field, *in);
-	while (members_next(&members))
-		continue;
+	members_skip(&members, members.count);
 	*in = members.rest;
 	return (struct weft_bytes){ start, in->at - start };
 }

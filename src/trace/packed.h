@@ -23,6 +23,8 @@ struct members {
 
 struct members members_of(const struct weft_field *field, union weft_cell cell);
 bool members_next(struct members *members);
+/* Passes over members, of which there must be that many left. */
+void members_skip(struct members *members, uint32_t count);
 
 /* The packed size of a number or an enum; 0 for any other kind. */
 uint32_t packed_width(enum weft_kind kind);

@@ -39,7 +39,7 @@ struct trace_totals {
 	bool complete; /* the writer finished, and no damage has been found */
 };
 
-/* The error's code is ENOEXEC for a file that is no weft trace. */
+/* A path may be a folder. The error's code is ENOEXEC for a file that is no weft trace. */
 struct weft_error *trace_open(const char *const *paths, size_t count, struct weft_trace **out);
 void trace_close(struct weft_trace *trace);
 DEFINE_SCOPED(trace, struct weft_trace, trace_close)
@@ -65,12 +65,13 @@ const struct weft_stack *trace_stack(struct weft_trace *trace, uint32_t id);
 struct trace_totals trace_totals(const struct weft_trace *trace);
 /* What writer_property() was told, or NULL. */
 const char *trace_property(const struct weft_trace *trace, const char *key);
-/* These three list things, and give NULL past the last. Hosts appear as their threads are met. */
+/* These list things, and give NULL past the last. Hosts appear as their threads are met. */
+const char *trace_path(const struct weft_trace *trace, size_t file);
 const char *trace_property_key(const struct weft_trace *trace, size_t index);
 const struct weft_type *trace_type(const struct weft_trace *trace, size_t index);
 const char *trace_host(const struct weft_trace *trace, uint32_t host);
-/* It is the same in every trace that defines the facility's events alike. */
-uint64_t trace_facility_checksum(const struct weft_trace *trace, const char *facility);
+/* The checksum is the same in every trace that defines the facility's events alike. */
+const char *trace_facility(const struct weft_trace *trace, size_t index, uint64_t *checksum);
 
 /* Looks for damage in all that trace_next() does not read: checkpoints, stacks and spare copies. */
 struct weft_error *trace_verify(struct weft_trace *trace);

@@ -5,33 +5,14 @@
  * In memory each top-level field is one 8-byte cell. Numbers, enums and stacks sit in the cell. A
  * string or bytes cell points to the contents. An array, sequence or struct cell points to its
  * members in packed form: in order, little-endian, unpadded, each number at its own width, and
- * each string, bytes or sequence after a 16-bit length.
+ * each string, bytes or sequence after a 16-bit length. An f32 is a double in its cell, a bool
+ * packs as a u8 and an enum as an i64. A stack is an id, 0 for none, and only a top-level field.
  */
 #pragma once
 
-#include "base/util.h"
+#include <weft/read.h> /* enum weft_kind */
 
-/* On disk: append, never renumber. */
-enum weft_kind {
-	WEFT_KIND_U8 = 1,
-	WEFT_KIND_U16,
-	WEFT_KIND_U32,
-	WEFT_KIND_U64,
-	WEFT_KIND_I8,
-	WEFT_KIND_I16,
-	WEFT_KIND_I32,
-	WEFT_KIND_I64,
-	WEFT_KIND_F32, /* a double in its cell */
-	WEFT_KIND_F64,
-	WEFT_KIND_BOOL, /* packs as u8 */
-	WEFT_KIND_ENUM, /* packs as i64 */
-	WEFT_KIND_STRING,
-	WEFT_KIND_BYTES,
-	WEFT_KIND_ARRAY,
-	WEFT_KIND_SEQUENCE,
-	WEFT_KIND_STRUCT,
-	WEFT_KIND_STACK, /* the id of a stack, 0 for none; top-level fields only */
-};
+#include "base/util.h"
 
 enum weft_display {
 	WEFT_DISPLAY_DEFAULT,
@@ -93,4 +74,10 @@ static inline bool kind_is_compound(enum weft_kind kind)
 static inline bool kind_is_indirect(enum weft_kind kind)
 {
 	return kind >= WEFT_KIND_STRING && kind <= WEFT_KIND_STRUCT;
+}
+
+/* How many of `members` there are. */
+static inline uint32_t field_member_count(const struct weft_field *field)
+{
+	return field->kind == WEFT_KIND_STRUCT ? field->count : kind_is_compound(field->kind);
 }

@@ -6,11 +6,6 @@
 #include "trace/packed.h"
 #include "trace/vocabulary.h"
 
-static uint32_t member_count(const struct weft_field *field)
-{
-	return field->kind == WEFT_KIND_STRUCT ? field->count : kind_is_compound(field->kind);
-}
-
 static bool encode_fields(const struct weft_field *fields, uint32_t count, unsigned depth,
 			  uint32_t *total, struct text *out)
 {
@@ -28,7 +23,8 @@ static bool encode_fields(const struct weft_field *fields, uint32_t count, unsig
 			put_varint(out, zigzag(field->labels[j].value));
 			put_string(out, field->labels[j].name);
 		}
-		if (!encode_fields(field->members, member_count(field), depth + 1, total, out))
+		if (!encode_fields(field->members, field_member_count(field), depth + 1, total,
+				   out))
 			return false;
 	}
 	return true;
@@ -128,7 +124,7 @@ static void decode_field(struct decoding *decoding, struct weft_field *field, bo
 	if (kind == WEFT_KIND_ENUM)
 		decode_labels(decoding, field);
 	else if (kind_is_compound(kind))
-		field->members = decode_fields(decoding, member_count(field),
+		field->members = decode_fields(decoding, field_member_count(field),
 					       kind == WEFT_KIND_STRUCT, depth + 1);
 }
 

@@ -1,11 +1,17 @@
 # Each NAME_test.c is one cmocka program; tests/test_unit.py runs them.
 unit_tests = {
   'base': [base],
+  'context': [trace],
+  'seek': [trace],
+  'values': [trace],
 }
+
+generate = executable('generate', '../programs/trace/generate.c',
+  dependencies: trace, build_by_default: false)
 
 cmocka = dependency('cmocka', required: false)
 if cmocka.found()
-  programs = []
+  programs = [generate]
   foreach name, needs : unit_tests
     programs += executable(name + '_test', name + '_test.c',
       dependencies: needs + [cmocka], build_by_default: false)

@@ -20,12 +20,16 @@ static struct weft_error *add_type(struct catalog *catalog, struct file_names *n
 	if (!number) {
 		SCOPED(stored_type) *stored = NULL;
 		TRY(stored_type_decode(encoding, &stored));
-		if (!vec_reserve(&catalog->types, catalog->types.count + 1))
+		const char *name = stored->type.facility;
+		uint32_t facility = intern(&catalog->facilities, name, strlen(name));
+		if (!facility || !vec_cover(&catalog->facility_checksums, facility) ||
+		    !vec_reserve(&catalog->types, catalog->types.count + 1))
 			return error_no_memory();
 		number = intern(&catalog->encodings, encoding.data, encoding.size);
 		if (!number)
 			return error_no_memory();
 		stored->type.index = number - 1;
+		catalog->facility_checksums.items[facility - 1] += stored->checksum;
 		catalog->types.items[catalog->types.count++] = TAKE(stored);
 	}
 	bool added = map_put_pointer(&names->types, id, catalog->types.items[number - 1]);
@@ -172,6 +176,8 @@ void catalog_free(struct catalog *catalog)
 	vec_free(&catalog->keys);
 	map_free(&catalog->first_values);
 	intern_free(&catalog->encodings);
+	intern_free(&catalog->facilities);
+	vec_free(&catalog->facility_checksums);
 	intern_free(&catalog->thread_keys);
 	intern_free(&catalog->hosts);
 	intern_free(&catalog->strings);

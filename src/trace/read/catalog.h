@@ -21,6 +21,8 @@ struct file_names {
 struct catalog {
 	struct intern_table encodings;
 	VEC(struct stored_type *) types;
+	struct intern_table facilities;
+	VEC(uint64_t) facility_checksums;
 	struct intern_table thread_keys;
 	VEC(struct weft_thread *) threads; /* by index - 1 */
 	struct intern_table hosts;	   /* names, by number + 1 */

@@ -144,7 +144,7 @@ static struct weft_error *read_header(struct trace_file *file)
 	bool sound = magic && header->checksum == file_header_checksum(header) &&
 		     header->start <= MAX_TIME;
 	if (!file->size)
-		return error_new(ENOEXEC, "%s is empty, so it is not a weft trace", file->path);
+		return error_new(ENODATA, "%s is empty, so it is not a weft trace", file->path);
 	if (!magic && !block_header_is_sound(&start.first))
 		return error_new(ENOEXEC, "%s is not a weft trace", file->path);
 	if (file->size < sizeof(*header))

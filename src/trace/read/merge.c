@@ -146,7 +146,10 @@ struct weft_error *trace_refresh(struct weft_trace *trace)
 	trace->heap_size = 0;
 	for (size_t i = 0; i < trace->file_count; i++) {
 		struct cursor *cursor = &trace->cursors[i];
+		size_t known_blocks = cursor->file.others.count;
 		TRY(file_refresh(&cursor->file));
+		if (cursor->file.others.count > known_blocks)
+			stack_store_expect_names(&trace->stacks);
 		TRY(catalog_load(&trace->catalog, &cursor->file, &cursor->names));
 		if (!cursor->event)
 			TRY(cursor_advance_slowly(cursor));

@@ -18,7 +18,7 @@ uint32_t stack_store_id(struct stack_store *store, uint32_t file, uint32_t node)
 	uint32_t id = map_get(&store->ids, map_pair(file, node));
 	if (id)
 		return id;
-	if (!vec_push(&store->stacks, (struct known_stack){ file, node, NULL }) ||
+	if (!vec_push(&store->stacks, (struct known_stack){ .file = file, .node = node }) ||
 	    !map_put(&store->ids, map_pair(file, node), store->stacks.count))
 		return 0;
 	return store->stacks.count;
@@ -157,6 +157,22 @@ static struct weft_stack walk(const struct stack_store *store, const struct know
 	return stack;
 }
 
+static bool has_new_names(const struct stack_store *store, const struct known_stack *known)
+{
+	const struct weft_stack *old = known->stack;
+	if (walk(store, known, NULL).depth != old->depth)
+		return true;
+	struct weft_frame *frames = calloc(old->depth + 1, sizeof(*frames));
+	if (!frames)
+		return false;
+	walk(store, known, frames);
+	bool changed = false;
+	for (uint32_t i = 0; i < old->depth; i++)
+		changed |= frames[i].function != old->frames[i].function;
+	free(frames);
+	return changed;
+}
+
 const struct weft_stack *stack_store_build(struct stack_store *store, struct trace_file *file,
 					   uint32_t id)
 {
@@ -164,6 +180,9 @@ const struct weft_stack *stack_store_build(struct stack_store *store, struct tra
 	if (error)
 		file_note(file, "some stacks are left out: %s", error->message);
 	struct known_stack *known = &store->stacks.items[id - 1];
+	known->stale = false;
+	if (known->stack && !has_new_names(store, known))
+		return known->stack;
 	uint32_t depth = walk(store, known, NULL).depth;
 	if (!depth)
 		return NULL;
@@ -173,6 +192,12 @@ const struct weft_stack *stack_store_build(struct stack_store *store, struct tra
 	else
 		file_note(file, "some stacks are left out: they need too much memory");
 	return known->stack = stack;
+}
+
+void stack_store_expect_names(struct stack_store *store)
+{
+	vec_each(known, &store->stacks)
+		known->stale = known->stack != NULL;
 }
 
 void stack_store_free(struct stack_store *store)

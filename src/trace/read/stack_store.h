@@ -11,6 +11,7 @@ struct known_stack {
 	uint32_t file;
 	uint32_t node;
 	const struct weft_stack *stack; /* once it has been built */
+	bool stale;
 };
 
 /* All zeros is an empty one. The maps' keys pair a file's number with its own id. */
@@ -32,4 +33,6 @@ struct weft_error *stack_store_load(struct stack_store *store, struct trace_file
 /* NULL if the stack's definition is missing. `file` is the one that the id came from. */
 const struct weft_stack *stack_store_build(struct stack_store *store, struct trace_file *file,
 					   uint32_t id);
+/* Has each stack built anew if one of its frames has been named since. The old ones stay valid. */
+void stack_store_expect_names(struct stack_store *store);
 void stack_store_free(struct stack_store *store);

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "trace/read/folder.h"
+
 static uint64_t wall_start(const struct trace_file *file)
 {
 	return MIN(file->header.wall, MAX_TIME) + file->header.start;
@@ -38,31 +40,52 @@ static void link_rotated_files(struct weft_trace *trace)
 	}
 }
 
-static struct weft_error *add_file(struct weft_trace *trace, const char *path)
+static struct decoder new_decoder(struct weft_trace *trace, struct cursor *cursor)
+{
+	return (struct decoder){ .file = &cursor->file,
+				 .names = &cursor->names,
+				 .catalog = &trace->catalog,
+				 .stacks = &trace->stacks };
+}
+
+/* Among several files, one that was cut off before its first event is only damage. */
+static struct weft_error *add_file(struct weft_trace *trace, const char *path, bool among_others)
 {
 	struct cursor *cursor = &trace->cursors[trace->file_count++];
-	TRY(file_open(&cursor->file, &trace->loader, path));
+	SCOPED(error) *error = file_open(&cursor->file, &trace->loader, path);
+	if (error && !(among_others && error->code == ENODATA))
+		return TAKE(error);
+	if (error && !intern_string(&trace->loader.damage, error->message))
+		return error_no_memory();
 	cursor->file.number = trace->file_count - 1;
-	cursor->decoder = (struct decoder){ .file = &cursor->file,
-					    .names = &cursor->names,
-					    .catalog = &trace->catalog,
-					    .stacks = &trace->stacks };
+	cursor->decoder = new_decoder(trace, cursor);
 	return catalog_load(&trace->catalog, &cursor->file, &cursor->names);
 }
 
-struct weft_error *trace_open(const char *const *paths, size_t count, struct weft_trace **out)
+static struct weft_error *add_files(struct weft_trace *trace, const struct intern_table *paths)
 {
+	size_t count = paths->copies.count;
 	if (!count)
 		return error_new(EINVAL, "there is no trace to open");
-	SCOPED(trace) *trace = calloc(1, sizeof(*trace));
-	if (!trace)
-		return error_no_memory();
 	trace->cursors = calloc(count, sizeof(*trace->cursors));
 	trace->heap = calloc(count, sizeof(*trace->heap));
 	if (!trace->cursors || !trace->heap)
 		return error_no_memory();
-	for (size_t i = 0; i < count; i++)
-		TRY(add_file(trace, paths[i]));
+	vec_each(path, &paths->copies)
+		TRY(add_file(trace, path->bytes, count > 1));
+	return NULL;
+}
+
+struct weft_error *trace_open(const char *const *paths, size_t count, struct weft_trace **out)
+{
+	SCOPED(trace) *trace = calloc(1, sizeof(*trace));
+	if (!trace)
+		return error_no_memory();
+	struct intern_table files = { 0 };
+	struct weft_error *error =
+		list_trace_files(paths, count, &files) ?: add_files(trace, &files);
+	intern_free(&files);
+	TRY(error);
 	align_by_wall_clock(trace);
 	link_rotated_files(trace);
 	TRY(trace_seek_time(trace, 0));
@@ -90,8 +113,9 @@ const struct weft_stack *trace_stack(struct weft_trace *trace, uint32_t id)
 	if (!id || id > trace->stacks.stacks.count)
 		return NULL;
 	const struct known_stack *known = &trace->stacks.stacks.items[id - 1];
-	return known->stack
-		       ?: stack_store_build(&trace->stacks, &trace->cursors[known->file].file, id);
+	if (known->stack && !known->stale)
+		return known->stack;
+	return stack_store_build(&trace->stacks, &trace->cursors[known->file].file, id);
 }
 
 struct trace_totals trace_totals(const struct weft_trace *trace)
@@ -106,6 +130,11 @@ struct trace_totals trace_totals(const struct weft_trace *trace)
 		totals.growing |= cursor->file.unfinished != NULL;
 	}
 	return totals;
+}
+
+const char *trace_path(const struct weft_trace *trace, size_t file)
+{
+	return file < trace->file_count ? trace->cursors[file].file.path : NULL;
 }
 
 const char *trace_property(const struct weft_trace *trace, const char *key)
@@ -129,14 +158,13 @@ const struct weft_type *trace_type(const struct weft_trace *trace, size_t index)
 	return index < trace->catalog.types.count ? &trace->catalog.types.items[index]->type : NULL;
 }
 
-uint64_t trace_facility_checksum(const struct weft_trace *trace, const char *facility)
+const char *trace_facility(const struct weft_trace *trace, size_t index, uint64_t *checksum)
 {
-	uint64_t sum = 0;
-	vec_each(stored, &trace->catalog.types) {
-		if (strcmp((*stored)->type.facility, facility) == 0)
-			sum += (*stored)->checksum;
-	}
-	return sum;
+	const struct catalog *catalog = &trace->catalog;
+	if (index >= catalog->facility_checksums.count)
+		return NULL;
+	*checksum = catalog->facility_checksums.items[index];
+	return intern_at(&catalog->facilities, index + 1)->bytes;
 }
 
 const char *trace_damage(const struct weft_trace *trace, size_t index)
@@ -176,10 +204,7 @@ struct weft_error *trace_verify(struct weft_trace *trace)
 {
 	for (size_t i = 0; i < trace->file_count; i++) {
 		struct cursor *cursor = &trace->cursors[i];
-		struct decoder decoder = { .file = &cursor->file,
-					   .names = &cursor->names,
-					   .catalog = &trace->catalog,
-					   .stacks = &trace->stacks };
+		struct decoder decoder = new_decoder(trace, cursor);
 		struct weft_error *error = verify_file(trace, &cursor->file, &decoder);
 		decoder_release(&decoder);
 		TRY(error);

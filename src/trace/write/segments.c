@@ -89,8 +89,9 @@ static struct weft_error *write_checkpoint(struct segments *segments, const kept
 
 static struct weft_error *open_segment(struct segments *segments)
 {
+	if (segments->checkpoint_size)
+		definitions_repeat(segments->definitions);
 	segments->checkpoint_size = segments->events_size = segments->event_count = 0;
-	definitions_repeat(segments->definitions);
 	kept_events events = { 0 };
 	struct weft_error *error = context_list(&segments->context, &events)
 					   ? write_checkpoint(segments, &events)

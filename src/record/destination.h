@@ -7,7 +7,7 @@
 
 #include "record/caller.h"
 
-struct output {
+struct destination {
 	int fd;
 	const char *path;
 	char *old_path; /* where the previous trace went, or NULL */
@@ -15,8 +15,8 @@ struct output {
 };
 
 /* Keeps an existing trace as PATH.old. `owner` may be NULL. */
-struct weft_error *output_create(struct output *output, const char *path,
-				 const struct caller *owner);
+struct weft_error *destination_create(struct destination *destination, const char *path,
+				      const struct caller *owner);
 /* For a recording that never began: removes the file and brings the previous one back. */
-void output_undo(struct output *output);
-void output_close(struct output *output);
+void destination_undo(struct destination *destination);
+void destination_close(struct destination *destination);

@@ -1,0 +1,11 @@
+/* Writes the events of an open trace as a new file, with all that they need to stand alone. */
+#pragma once
+
+#include "trace/reader.h"
+
+/*
+ * Copies what passes the filter, and how things stood at its `from`, which becomes time 0. Damage
+ * that is met becomes notes in the copy. `fd` is open and empty; `path` is for messages.
+ */
+struct weft_error *trace_copy(struct weft_trace *trace, struct trace_filter filter, int fd,
+			      const char *path, uint64_t *event_count);
