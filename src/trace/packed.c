@@ -47,16 +47,6 @@ bool members_next(struct members *members)
 	return !members->rest.failed;
 }
 
-/* 0 if it varies. */
-static size_t packed_width(enum weft_kind kind)
-{
-	if (kind <= WEFT_KIND_I64)
-		return 1 << (kind - WEFT_KIND_U8) % 4;
-	if (kind_is_indirect(kind))
-		return 0;
-	return kind == WEFT_KIND_BOOL ? 1 : kind == WEFT_KIND_F32 ? 4 : 8;
-}
-
 void members_skip(struct members *members, uint32_t count)
 {
 	const struct weft_field *parent = members->parent;
