@@ -27,6 +27,7 @@ subdir('src/stack')
 subdir('src/record')
 subdir('src/import')
 subdir('src/model')
+subdir('src/diagnose')
 subdir('src/cli')
 
 weft = executable('weft', cli_sources, dependencies: cli_dependencies, install: true)

@@ -49,6 +49,7 @@ static void enter_wake(const struct arrival *at, uint64_t address, bool all)
 
 void futex_enter(const struct arrival *at, const struct ev_syscall_enter *event)
 {
+	at->thread->call.expected = event->arg2;
 	switch (event->arg1 & FUTEX_CMD_MASK) {
 	case FUTEX_WAIT:
 	case FUTEX_WAIT_BITSET:

@@ -54,6 +54,7 @@ struct current_call {
 	bool timed;	/* it would end by itself */
 	bool waking;	/* a futex call that wakes */
 	bool counted;	/* a futex wait that no wrapper has counted */
+	uint32_t expected; /* the value that a futex wait is for */
 	uint64_t argument;
 	uint64_t since;
 	size_t first_slice;

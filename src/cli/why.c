@@ -1,0 +1,97 @@
+#include "base/units.h"
+#include "cli/analysis.h"
+#include "cli/recording.h"
+#include "cli/report_text.h"
+#include "diagnose/json.h"
+
+enum {
+	/* Looking for a deadlock holds up the recorder, so it waits for a quiet moment. */
+	MOST_EVENTS_TO_WATCH = 100000,
+};
+#define WATCH_INTERVAL (500 * MILLISECOND)
+#define WATCH_WINDOW SECOND
+
+struct why_settings {
+	struct record_options options;
+	bool json;
+};
+
+struct watch {
+	const struct why_settings *settings;
+	struct record_progress last;
+	bool told;
+};
+
+static struct weft_error *print_deadlock(const char *path, uint64_t from, bool *found)
+{
+	SCOPED(trace) *trace = NULL;
+	SCOPED(model) *model = NULL;
+	TRY(trace_open(&path, 1, &trace));
+	TRY(model_read(trace, &(struct trace_filter){ .from = from }, &model));
+	*found = diagnose_is_deadlocked(model, WATCH_WINDOW / 2);
+	if (!*found)
+		return NULL;
+	SCOPED(diagnosis) *diagnosis = diagnose(model);
+	SCOPED_TEXT out = { 0 };
+	show_finding(&out, diagnosis, 0);
+	return cli_print(&out);
+}
+
+/* The program is left as it is: the rest of it may be working, or be wanted in a debugger. */
+static bool watch_for_deadlock(void *context, const struct record_progress *progress)
+{
+	struct watch *watch = context;
+	if (watch->told || progress->elapsed < watch->last.elapsed + WATCH_INTERVAL)
+		return true;
+	bool quiet = progress->events - watch->last.events < MOST_EVENTS_TO_WATCH;
+	watch->last = *progress;
+	if (!quiet || progress->elapsed < WATCH_WINDOW)
+		return true;
+	/* A file that cannot be read yet is no reason to disturb the recording. */
+	error_free(print_deadlock(watch->settings->options.output, progress->elapsed - WATCH_WINDOW, &watch->told));
+	if (watch->told)
+		cli_note("the program has deadlocked; Ctrl-C ends the recording");
+	return true;
+}
+
+static struct weft_error *print_verdict(const struct why_settings *settings)
+{
+	const char *path = settings->options.output;
+	SCOPED_ANALYSIS analysis = { 0 };
+	SCOPED_TEXT out = { 0 };
+	TRY(analysis_open(&(struct reading){ 0 }, (char *[]){ (char *)path, NULL }, &analysis));
+	if (settings->json) {
+		json_open_object(&out, NULL);
+		json_diagnosis(&out, analysis.diagnosis);
+		json_close_object(&out);
+	} else {
+		text_putc(&out, '\n');
+		show_verdict(&out, analysis.diagnosis);
+		text_puts(&out, "Next: weft view ");
+		text_append_printable(&out, path, strlen(path));
+	}
+	text_putc(&out, '\n');
+	return cli_print(&out);
+}
+
+static int run(int argc, char **argv)
+{
+	struct why_settings settings = { .options = recording_defaults() };
+	char **operands = command_parse(&why_command, argc, argv, &settings);
+	struct watch watch = { .settings = &settings };
+	struct recording recording = { .observe = settings.json ? NULL : watch_for_deadlock, .context = &watch };
+	if (recording_run(&why_command, &settings.options, operands, &recording) &&
+	    cli_status(print_verdict(&settings)) != EXIT_SUCCESS)
+		return EXIT_RECORDER_FAILED;
+	return recording.exit_status;
+}
+
+const struct command why_command = {
+	.name = "why",
+	.operands = "-- COMMAND [ARGUMENT]...",
+	.summary = "Run a command, and say why it was slow or stuck",
+	.groups = { { recording_options, offsetof(struct why_settings, options) },
+		    { json_option, offsetof(struct why_settings, json) } },
+	.runs_program = true,
+	.run = run,
+};

@@ -1,0 +1,62 @@
+#include "diagnose/blame.h"
+
+#include "base/must.h"
+
+/* A group has to have this share of the time: starting and stopping put everybody on the path. */
+#define LEAST_GROUP_SHARE 0.05
+
+uint64_t heaviest_key(const struct map *weights)
+{
+	struct map_entry best = { 0 };
+	map_each(entry, weights) {
+		if (entry->value > best.value || (entry->value == best.value && entry->key < best.key))
+			best = *entry;
+	}
+	return best.key;
+}
+
+struct place place_of_charge(struct survey *survey, const struct charge *charge)
+{
+	uint32_t stack = activity_stack(activity_at(survey->model, charge->key.activity));
+	return place_of(&survey->places, stack ? stack : thread_at(survey->model, charge->key.thread)->routine);
+}
+
+bool *groups_in_profile(const struct survey *survey, const struct profile *profile)
+{
+	size_t count = survey->model->threads.count;
+	double *time = must_new(double, count);
+	bool *present = must_new(bool, count);
+	vec_each(charge, &profile->charges)
+		time[survey->ties.threads[charge->key.thread].group] += charge->time;
+	for (size_t i = 0; i < count; i++)
+		present[i] = time[i] >= LEAST_GROUP_SHARE * profile->total;
+	free(time);
+	return present;
+}
+
+struct blames blames_assign(struct survey *survey, const struct profile *profile)
+{
+	struct blames blames = { 0 };
+	places_focus(&survey->places, profile);
+	vec_each(charge, &profile->charges) {
+		struct blame blame = {
+			.reason = reason_for(survey->model, charge->key.kind, charge->key.activity),
+			.place = place_of_charge(survey, charge),
+			.object = charge->key.lock,
+			.charge = charge,
+			.time = charge->time,
+		};
+		if (blame.reason == REASON_WEFT || charge->key.party == PARTY_WEFT) {
+			blames.weft += blame.time;
+			continue;
+		}
+		if (blame.object)
+			blame.reason = REASON_HOLDING;
+		blames.total += blame.time;
+		must(vec_push(&blames.parts, blame));
+	}
+	blame_holders(&blames, survey);
+	blame_stragglers(&blames, survey, profile);
+	blame_queueing(&blames, survey, profile);
+	return blames;
+}

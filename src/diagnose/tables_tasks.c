@@ -1,0 +1,160 @@
+/* The tables of threads, processes, CPUs and interrupts. */
+#include "base/must.h"
+#include "diagnose/table.h"
+
+static void fill_threads(struct table *table, struct places *places)
+{
+	model_each_thread(thread, places->model) {
+		table_number(table, thread->tid);
+		table_number(table, thread->pid);
+		table_text(table, thread->name);
+		table_text(table, place_name(place_innermost(places, thread->routine)));
+		for (size_t state = 0; state < STATE_COUNT; state++)
+			table_number(table, thread->time_in[state]);
+		table_number(table, thread->waits);
+		table_number(table, thread->irq_time);
+		table_number(table, thread->softirq_time);
+		table_number(table, thread->fault_time);
+		table_number(table, thread->faults);
+		table_number(table, thread->uncontended);
+	}
+}
+
+const struct table_kind threads_table = {
+	"threads", "Threads",
+	(const struct column[]){
+		{ "tid", "tid", COLUMN_ID },
+		{ "pid", NULL, COLUMN_ID },
+		{ "name", "name", COLUMN_TEXT },
+		{ "routine", "routine", COLUMN_TEXT },
+		{ "running_seconds", "running", COLUMN_TIME },
+		{ "runnable_seconds", "runnable", COLUMN_TIME },
+		{ "blocked_seconds", "blocked", COLUMN_TIME },
+		{ "waits", "waits", COLUMN_COUNT },
+		{ "irq_seconds", "irq", COLUMN_TIME },
+		{ "softirq_seconds", "softirq", COLUMN_TIME },
+		{ "fault_seconds", "faults", COLUMN_TIME },
+		{ "faults", NULL, COLUMN_COUNT },
+		{ "uncontended_locks", NULL, COLUMN_COUNT },
+		{ 0 },
+	},
+	.order = 4, fill_threads,
+};
+
+struct family {
+	uint32_t first_child;
+	uint32_t next_sibling;
+	uint32_t threads;
+	uint64_t running;
+	uint64_t end;
+};
+
+static void add_process(struct table *table, const struct model *model, const struct family *family,
+			uint32_t index, int depth)
+{
+	enum { DEEPEST_INDENT = 12 };
+	const struct process *process = &model->processes.items[index];
+	SCOPED(string) *indented = must_format("%*s%s", 2 * MIN(depth, DEEPEST_INDENT), "",
+				       *process->command ? process->command : thread_at(model, process->main)->name);
+	table_number(table, process->pid);
+	table_number(table, model->processes.items[process->parent].pid);
+	table_number(table, family->threads);
+	table_number(table, family->end - MIN(thread_at(model, process->main)->start, family->end));
+	table_number(table, family->running);
+	table_text(table, indented);
+}
+
+/* Depth first, with each command indented under its parent's. */
+static void fill_processes(struct table *table, struct places *places)
+{
+	const struct model *model = places->model;
+	struct family *families = must_new(struct family, model->processes.count);
+	model_each_thread(thread, model) {
+		struct family *family = &families[thread->process];
+		family->threads++;
+		family->running += thread->time_in[STATE_RUNNING];
+		family->end = MAX(family->end, thread->end);
+	}
+	for (size_t i = model->processes.count - 1; i > 0; i--) {
+		struct family *parent = &families[model->processes.items[i].parent];
+		families[i].next_sibling = parent->first_child;
+		parent->first_child = i;
+	}
+	int depth = 0;
+	for (uint32_t at = families[0].first_child; at;) {
+		add_process(table, model, &families[at], at, depth);
+		if (families[at].first_child) {
+			at = families[at].first_child;
+			depth++;
+			continue;
+		}
+		for (; at && !families[at].next_sibling; depth--)
+			at = model->processes.items[at].parent;
+		at = families[at].next_sibling;
+	}
+	free(families);
+}
+
+const struct table_kind processes_table = {
+	"processes", "Processes",
+	(const struct column[]){
+		{ "pid", "pid", COLUMN_ID },
+		{ "parent", NULL, COLUMN_ID },
+		{ "threads", "threads", COLUMN_COUNT },
+		{ "seconds", "lived", COLUMN_TIME },
+		{ "running_seconds", "running", COLUMN_TIME },
+		{ "command", "command", COLUMN_TEXT },
+		{ 0 },
+	},
+	.order = -1, fill_processes,
+};
+
+static void fill_cpus(struct table *table, struct places *places)
+{
+	vec_each(cpu, &places->model->cpus) {
+		if (!cpu->running && !cpu->irq && !cpu->softirq)
+			continue;
+		table_number(table, cpu - places->model->cpus.items);
+		table_number(table, cpu->running);
+		table_number(table, cpu->irq);
+		table_number(table, cpu->softirq);
+		table_number(table, cpu->switches);
+	}
+}
+
+const struct table_kind cpus_table = {
+	"cpus", "CPUs",
+	(const struct column[]){
+		{ "cpu", "cpu", COLUMN_ID },
+		{ "running_seconds", "traced threads", COLUMN_TIME },
+		{ "irq_seconds", "irq", COLUMN_TIME },
+		{ "softirq_seconds", "softirq", COLUMN_TIME },
+		{ "switches", "switches", COLUMN_COUNT },
+		{ 0 },
+	},
+	.order = -1, fill_cpus,
+};
+
+static void fill_interrupts(struct table *table, struct places *places)
+{
+	vec_each(interrupt, &places->model->interrupts) {
+		table_text(table, interrupt->soft ? "softirq" : "irq");
+		table_number(table, interrupt->number);
+		table_text(table, interrupt->name);
+		table_number(table, interrupt->count);
+		table_number(table, interrupt->time);
+	}
+}
+
+const struct table_kind interrupts_table = {
+	"interrupts", "Interrupts",
+	(const struct column[]){
+		{ "kind", "kind", COLUMN_TEXT },
+		{ "number", "number", COLUMN_ID },
+		{ "name", "name", COLUMN_TEXT },
+		{ "count", "count", COLUMN_COUNT },
+		{ "seconds", "time", COLUMN_TIME },
+		{ 0 },
+	},
+	.order = 4, fill_interrupts,
+};

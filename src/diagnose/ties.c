@@ -1,0 +1,124 @@
+#include "diagnose/ties.h"
+
+#include <string.h>
+
+#include "base/must.h"
+#include "diagnose/profile.h"
+
+enum {
+	/* Starting, stopping and joining a thread take a few wake-ups, and tie nothing. */
+	FEWEST_TYING_WAKES = 4,
+	FEWEST_ROUNDS = 3,
+};
+
+bool same_role(const struct model *model, const struct thread *a, const struct thread *b)
+{
+	return a->routine == b->routine &&
+	       process_of(model, a)->command == process_of(model, b)->command;
+}
+
+bool waits_for_input(const struct model *model, const struct activity *wait)
+{
+	enum call_kind kind = call_at(model, wait->call)->kind;
+	enum resource_kind file = resource_at(model, wait->file)->kind;
+	return call_polls(kind) || kind == CALL_ACCEPT || kind == CALL_SIGNAL_WAIT ||
+	       (kind == CALL_READ && file != RESOURCE_FILE && !wait->uninterruptible);
+}
+
+static uint32_t group_of(struct ties *ties, uint32_t thread)
+{
+	while (ties->threads[thread].group != thread) {
+		uint32_t parent = ties->threads[thread].group;
+		ties->threads[thread].group = ties->threads[parent].group;
+		thread = parent;
+	}
+	return thread;
+}
+
+static void unite(struct ties *ties, uint32_t a, uint32_t b)
+{
+	ties->threads[group_of(ties, a)].group = group_of(ties, b);
+}
+
+/* A condition is a barrier in all but name if threads of one role keep waking all the others. */
+static bool acts_as_barrier(const struct model *model, const struct resource *object,
+			    const struct thread *waiter, const struct thread *waker)
+{
+	if (object->kind == RESOURCE_BARRIER)
+		return true;
+	return (object->kind == RESOURCE_CONDITION || object->kind == RESOURCE_FUTEX) &&
+	       object->broadcasts >= FEWEST_ROUNDS && object->broadcasts * 10 >= object->signals * 9 &&
+	       waiter->routine && same_role(model, waiter, waker);
+}
+
+static void note_round(struct ties *ties, uint32_t thread, uint32_t barrier, uint64_t time)
+{
+	if (time >= ties->threads[thread].last_round) {
+		ties->threads[thread].barrier = barrier;
+		ties->threads[thread].last_round = time;
+	}
+}
+
+static void note_waits(struct ties *ties, const struct model *model, const struct thread *thread)
+{
+	struct thread_ties *own = &ties->threads[thread->index];
+	for (size_t i = 0; i < thread->slices.count; i++) {
+		const struct slice *slice = &thread->slices.items[i];
+		if (slice->state != STATE_BLOCKED)
+			continue;
+		const struct activity *wait = activity_at(model, slice->activity);
+		if (!slice->waker) {
+			own->sleeps += wait->timed_out;
+			own->inputs += !wait->timed_out && waits_for_input(model, wait);
+			continue;
+		}
+		uint64_t pair = map_pair(thread->index, slice->waker);
+		must(map_add(&ties->waits, pair, 1));
+		if (waits_for_lock(model, wait))
+			continue;
+		own->handovers++;
+		must(map_add(&ties->waited, pair, slice_end(thread, i) - slice->start));
+		if (acts_as_barrier(model, resource_at(model, wait->object), thread,
+				    thread_at(model, slice->waker))) {
+			note_round(ties, thread->index, wait->object, slice_end(thread, i));
+			note_round(ties, slice->waker, wait->object, slice_end(thread, i));
+		}
+	}
+}
+
+static void unite_roles(struct ties *ties, const struct model *model)
+{
+	struct map first_in_role = { 0 };
+	model_each_thread(thread, model) {
+		uint64_t role = (uintptr_t)process_of(model, thread)->command ^
+				(uint64_t)thread->routine << 44;
+		if (!map_get(&first_in_role, role))
+			must(map_put(&first_in_role, role, thread->index));
+		unite(ties, thread->index, map_get(&first_in_role, role));
+	}
+	map_free(&first_in_role);
+}
+
+struct ties ties_find(const struct model *model)
+{
+	struct ties ties = { .threads = must_new(struct thread_ties, model->threads.count) };
+	for (size_t i = 0; i < model->threads.count; i++)
+		ties.threads[i].group = i;
+	model_each_thread(thread, model)
+		note_waits(&ties, model, thread);
+	map_each(pair, &ties.waits) {
+		if (pair->value >= FEWEST_TYING_WAKES)
+			unite(&ties, pair->key >> 32, (uint32_t)pair->key);
+	}
+	unite_roles(&ties, model);
+	for (size_t i = 0; i < model->threads.count; i++)
+		ties.threads[i].group = group_of(&ties, i);
+	return ties;
+}
+
+void ties_free(struct ties *ties)
+{
+	free(ties->threads);
+	map_free(&ties->waited);
+	map_free(&ties->waits);
+}
