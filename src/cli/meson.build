@@ -1,4 +1,5 @@
 cli_sources = files(
+  'analysis.c',
   'check.c',
   'command.c',
   'copying.c',
@@ -9,7 +10,10 @@ cli_sources = files(
   'reading.c',
   'record.c',
   'recording.c',
+  'report.c',
+  'report_text.c',
+  'why.c',
   'main.c',
   'merge.c',
 )
-cli_dependencies = [importers, record]
+cli_dependencies = [diagnose, importers, record]

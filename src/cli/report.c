@@ -34,7 +34,9 @@ static const struct cli_option report_options[] = {
 
 static void show_heading(struct text *out, const struct model *model)
 {
-	enum { LONGEST_COMMAND = 60 };
+	enum {
+		LONGEST_COMMAND = 60
+	};
 	const char *command = trace_property(model->trace, "command");
 	const char *access = trace_property(model->trace, "access");
 	size_t threads = 0;
@@ -45,7 +47,8 @@ static void show_heading(struct text *out, const struct model *model)
 		text_puts(out, strlen(command) > LONGEST_COMMAND ? "...: " : ": ");
 	}
 	text_printf(out, "%s, %s thread%s, %s events", format_time(model->end - model->start).text,
-		    format_count(threads).text, threads == 1 ? "" : "s", format_count(model->events).text);
+		    format_count(threads).text, threads == 1 ? "" : "s",
+		    format_count(model->events).text);
 	if (access) {
 		text_puts(out, ", access ");
 		text_append_printable(out, access, strlen(access));

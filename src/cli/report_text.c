@@ -43,13 +43,19 @@ static void put_paragraph(struct text *out, const char *lead, const char *string
 
 static void show_speedup(struct text *out, const struct finding *finding)
 {
-	const char *subject = finding->class == CLASS_LOCK || finding->class == CLASS_BARRIER ? "this wait" : "this";
+	const char *subject = finding->class == CLASS_LOCK || finding->class == CLASS_BARRIER
+				      ? "this wait"
+				      : "this";
 	if (finding->speedup > MOST_SPEEDUP)
-		text_printf(out, "     Without %s the run would be over %dx faster.\n", subject, MOST_SPEEDUP);
+		text_printf(out, "     Without %s the run would be over %dx faster.\n", subject,
+			    MOST_SPEEDUP);
 	else if (finding->speedup >= LEAST_SPEEDUP)
-		text_printf(out, "     Without %s the run would be about %.1fx faster.\n", subject, finding->speedup);
+		text_printf(out, "     Without %s the run would be about %.1fx faster.\n", subject,
+			    finding->speedup);
 	else if (finding->speedup)
-		text_printf(out, "     Removing only %s would gain little: other work takes as long.\n", subject);
+		text_printf(out,
+			    "     Removing only %s would gain little: other work takes as long.\n",
+			    subject);
 }
 
 void show_finding(struct text *out, const struct diagnosis *diagnosis, size_t index)
@@ -60,9 +66,11 @@ void show_finding(struct text *out, const struct diagnosis *diagnosis, size_t in
 		width = MAX(width, (int)strlen(class_title(other->class)));
 	text_printf(out, "%zu. %-*s  ", index + 1, width, class_title(finding->class));
 	if (finding->class == CLASS_DEADLOCK || finding->class == CLASS_HANG)
-		text_printf(out, "since %s   ", finding->from ? format_time(finding->from).text : "the start");
+		text_printf(out, "since %s   ",
+			    finding->from ? format_time(finding->from).text : "the start");
 	else
-		text_printf(out, "%2.0f%% of the %s   ", 100 * finding->share, diagnosis->as_server ? "busy time" : "run");
+		text_printf(out, "%2.0f%% of the %s   ", 100 * finding->share,
+			    diagnosis->as_server ? "busy time" : "run");
 	put(out, finding->summary);
 	text_putc(out, '\n');
 	if (index >= FINDINGS_IN_FULL)
@@ -83,7 +91,8 @@ static void show_slow_span(struct text *out, const struct slow_span *span)
 	put(out, span->kind->name);
 	text_printf(out, "` of %s: %s at %s (median %s, 99%% within %s)",
 		    format_count(span->kind->durations.count).text,
-		    format_time(instance->end - instance->start).text, format_time(instance->start).text,
+		    format_time(instance->end - instance->start).text,
+		    format_time(instance->start).text,
 		    format_time(span_percentile(span->kind, 0.5)).text,
 		    format_time(span_percentile(span->kind, 0.99)).text);
 	if (instance->tags) {
@@ -93,7 +102,8 @@ static void show_slow_span(struct text *out, const struct slow_span *span)
 	text_putc(out, '\n');
 	for (size_t i = 0; i < MIN(span->findings.count, FINDINGS_IN_FULL); i++) {
 		const struct finding *finding = &span->findings.items[i];
-		text_printf(out, "     %3.0f%%  %-7s ", 100 * finding->share, class_title(finding->class));
+		text_printf(out, "     %3.0f%%  %-7s ", 100 * finding->share,
+			    class_title(finding->class));
 		put(out, finding->summary);
 		text_putc(out, '\n');
 	}
@@ -105,7 +115,9 @@ void show_verdict(struct text *out, const struct diagnosis *diagnosis)
 		show_finding(out, diagnosis, i);
 	if (!diagnosis->findings.count)
 		text_printf(out, "Nothing stands out%s.\n",
-			    diagnosis->as_server && !diagnosis->hypotheses.items[0].holds ? ": the program was idle, and is not stuck" : "");
+			    diagnosis->as_server && !diagnosis->hypotheses.items[0].holds
+				    ? ": the program was idle, and is not stuck"
+				    : "");
 
 	size_t shown = 0;
 	vec_each(span, &diagnosis->slow_spans) {
@@ -117,7 +129,8 @@ void show_verdict(struct text *out, const struct diagnosis *diagnosis)
 
 	SCOPED_TEXT bystanders = { 0 };
 	vec_each(each, &diagnosis->not_the_cause)
-		text_printf(&bystanders, "%s%s", *each, each == vec_last(&diagnosis->not_the_cause) ? "." : "; ");
+		text_printf(&bystanders, "%s%s", *each,
+			    each == vec_last(&diagnosis->not_the_cause) ? "." : "; ");
 	if (bystanders.length)
 		put_paragraph(out, "Not the cause: ", text_string(&bystanders));
 	vec_each(caveat, &diagnosis->caveats)
@@ -128,8 +141,8 @@ void show_hypotheses(struct text *out, const struct diagnosis *diagnosis)
 {
 	text_puts(out, "\nHypotheses: the time went to...\n");
 	vec_each(it, &diagnosis->hypotheses) {
-		text_printf(out, "  %-3s %3.0f%% %9s  %*s", it->holds ? "yes" : "no", 100 * it->share,
-			    format_time(it->time).text, 2 * it->depth, "");
+		text_printf(out, "  %-3s %3.0f%% %9s  %*s", it->holds ? "yes" : "no",
+			    100 * it->share, format_time(it->time).text, 2 * it->depth, "");
 		put(out, it->claim);
 		if (*it->evidence)
 			text_printf(out, "  (%s)", it->evidence);
@@ -155,7 +168,8 @@ static char *shorten(const char *string)
 	size_t cut = is_path ? length - WIDEST_CELL + 3 : WIDEST_CELL - 3;
 	while ((string[cut] & 0xc0) == 0x80)
 		cut++;
-	return is_path ? must_format("...%s", string + cut) : must_format("%.*s...", (int)cut, string);
+	return is_path ? must_format("...%s", string + cut)
+		       : must_format("%.*s...", (int)cut, string);
 }
 
 /* The caller frees it. */
@@ -168,9 +182,9 @@ static char *format_cell(enum column_type type, union table_cell cell)
 	}
 	if (type == COLUMN_ID)
 		return must_format("%lld", (long long)cell.number);
-	struct figure figure = type == COLUMN_TIME ? format_time(cell.number) :
-			       type == COLUMN_SIZE ? format_size(cell.number) :
-						     format_count(cell.number);
+	struct figure figure = type == COLUMN_TIME   ? format_time(cell.number)
+			       : type == COLUMN_SIZE ? format_size(cell.number)
+						     : format_count(cell.number);
 	return must(strdup(cell.number ? figure.text : ""));
 }
 
@@ -194,10 +208,12 @@ static void show_row(struct text *out, const struct table *table, const size_t *
 		const struct column *column = &table->kind->columns[i];
 		if (!widths[i])
 			continue;
-		SCOPED(string) *cell = row ? format_cell(column->type, row[i]) : must(strdup(column->title));
+		SCOPED(string) *cell =
+			row ? format_cell(column->type, row[i]) : must(strdup(column->title));
 		int padding = widths[i] - characters_in(cell);
 		bool is_text = column->type == COLUMN_TEXT;
-		text_printf(out, "  %*s%s%*s", is_text ? 0 : padding, "", cell, is_text ? padding : 0, "");
+		text_printf(out, "  %*s%s%*s", is_text ? 0 : padding, "", cell,
+			    is_text ? padding : 0, "");
 	}
 	while (out->length && out->data[out->length - 1] == ' ')
 		out->length--;

@@ -48,7 +48,8 @@ static bool watch_for_deadlock(void *context, const struct record_progress *prog
 	if (!quiet || progress->elapsed < WATCH_WINDOW)
 		return true;
 	/* A file that cannot be read yet is no reason to disturb the recording. */
-	error_free(print_deadlock(watch->settings->options.output, progress->elapsed - WATCH_WINDOW, &watch->told));
+	error_free(print_deadlock(watch->settings->options.output, progress->elapsed - WATCH_WINDOW,
+				  &watch->told));
 	if (watch->told)
 		cli_note("the program has deadlocked; Ctrl-C ends the recording");
 	return true;
@@ -79,7 +80,8 @@ static int run(int argc, char **argv)
 	struct why_settings settings = { .options = recording_defaults() };
 	char **operands = command_parse(&why_command, argc, argv, &settings);
 	struct watch watch = { .settings = &settings };
-	struct recording recording = { .observe = settings.json ? NULL : watch_for_deadlock, .context = &watch };
+	struct recording recording = { .observe = settings.json ? NULL : watch_for_deadlock,
+				       .context = &watch };
 	if (recording_run(&why_command, &settings.options, operands, &recording) &&
 	    cli_status(print_verdict(&settings)) != EXIT_SUCCESS)
 		return EXIT_RECORDER_FAILED;

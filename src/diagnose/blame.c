@@ -9,7 +9,8 @@ uint64_t heaviest_key(const struct map *weights)
 {
 	struct map_entry best = { 0 };
 	map_each(entry, weights) {
-		if (entry->value > best.value || (entry->value == best.value && entry->key < best.key))
+		if (entry->value > best.value ||
+		    (entry->value == best.value && entry->key < best.key))
 			best = *entry;
 	}
 	return best.key;
@@ -18,7 +19,8 @@ uint64_t heaviest_key(const struct map *weights)
 struct place place_of_charge(struct survey *survey, const struct charge *charge)
 {
 	uint32_t stack = activity_stack(activity_at(survey->model, charge->key.activity));
-	return place_of(&survey->places, stack ? stack : thread_at(survey->model, charge->key.thread)->routine);
+	return place_of(&survey->places,
+			stack ? stack : thread_at(survey->model, charge->key.thread)->routine);
 }
 
 bool *groups_in_profile(const struct survey *survey, const struct profile *profile)

@@ -20,10 +20,10 @@ struct blame {
 struct blames {
 	VEC(struct blame) parts;
 	double total;
-	double weft;	      /* left out of `parts` and `total` */
-	double queued;	      /* waiting for a CPU, wherever it was put */
+	double weft;	       /* left out of `parts` and `total` */
+	double queued;	       /* waiting for a CPU, wherever it was put */
 	double queued_outside; /* the part of that which other programs had the CPU for */
-	uint32_t competitors; /* threads that wanted a CPU for much of the time */
+	uint32_t competitors;  /* threads that wanted a CPU for much of the time */
 };
 
 /* What is worked out once for a model, and serves every profile of it. */

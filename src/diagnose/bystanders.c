@@ -25,7 +25,8 @@ struct bystanders {
 static bool is_blamed(const struct verdict *verdict, const struct bystanders *group)
 {
 	vec_each(cause, &verdict->causes) {
-		if (cause->place.function == group->place.function || (group->lock && cause->object == group->lock))
+		if (cause->place.function == group->place.function ||
+		    (group->lock && cause->object == group->lock))
 			return true;
 	}
 	return false;
@@ -37,7 +38,8 @@ static uint32_t main_activity(const struct thread *thread, bool running)
 	for (size_t i = 0; !running && i < thread->slices.count; i++) {
 		const struct slice *slice = &thread->slices.items[i];
 		if (slice->state == STATE_BLOCKED)
-			must(map_add(&weights, slice->activity, slice_end(thread, i) - slice->start));
+			must(map_add(&weights, slice->activity,
+				     slice_end(thread, i) - slice->start));
 	}
 	for (size_t i = 0; running && i < thread->samples.count; i++)
 		must(map_add(&weights, thread->samples.items[i].activity, 1));
@@ -72,10 +74,12 @@ static const char *excuse(struct inquiry *inquiry, const struct bystanders *grou
 {
 	const char *function = phrase_function(inquiry, group->place);
 	if (group->pastime == PASTIME_IDLE)
-		return phrase(inquiry, "%s in %s", phrase_count(inquiry, group->threads, "idle thread"), function);
+		return phrase(inquiry, "%s in %s",
+			      phrase_count(inquiry, group->threads, "idle thread"), function);
 	if (group->pastime == PASTIME_BUSY)
 		return phrase(inquiry, "%s is busy, but nothing waits for it", function);
-	return phrase(inquiry, "%s is contended, but only by threads that nothing waits for", phrase_resource(inquiry, group->lock));
+	return phrase(inquiry, "%s is contended, but only by threads that nothing waits for",
+		      phrase_resource(inquiry, group->lock));
 }
 
 void list_bystanders(struct inquiry *inquiry, const struct verdict *verdict)
@@ -88,12 +92,15 @@ void list_bystanders(struct inquiry *inquiry, const struct verdict *verdict)
 			continue;
 		struct bystanders it = observe(inquiry, thread);
 		vec_each(group, &groups) {
-			if (group->pastime == it.pastime && (it.lock ? group->lock == it.lock : group->place.function == it.place.function)) {
+			if (group->pastime == it.pastime &&
+			    (it.lock ? group->lock == it.lock
+				     : group->place.function == it.place.function)) {
 				group->threads++;
 				it.threads = 0;
 			}
 		}
-		if (it.threads && it.place.function && groups.count < MOST_BYSTANDERS && !is_blamed(verdict, &it))
+		if (it.threads && it.place.function && groups.count < MOST_BYSTANDERS &&
+		    !is_blamed(verdict, &it))
 			must(vec_push(&groups, it));
 	}
 	vec_each(group, &groups)

@@ -17,11 +17,14 @@ static void note_losses(struct inquiry *inquiry)
 	vec_each(loss, &model->losses)
 		count += loss->count;
 	if (count)
-		add(inquiry, phrase(inquiry, "%s were lost between %s and %s, so times there are unsure.",
-				    phrase_count(inquiry, count, "event"), format_time(model->losses.items[0].from).text,
-				    format_time(vec_last(&model->losses)->to).text));
+		add(inquiry,
+		    phrase(inquiry, "%s were lost between %s and %s, so times there are unsure.",
+			   phrase_count(inquiry, count, "event"),
+			   format_time(model->losses.items[0].from).text,
+			   format_time(vec_last(&model->losses)->to).text));
 	if (!trace_totals(model->trace).complete)
-		add(inquiry, "The trace is cut off or damaged; this covers the part that is intact.");
+		add(inquiry,
+		    "The trace is cut off or damaged; this covers the part that is intact.");
 }
 
 static void note_access(struct inquiry *inquiry)
@@ -32,7 +35,8 @@ static void note_access(struct inquiry *inquiry)
 	if (!model->has_wakers && model->threads.count > 2)
 		add(inquiry, "Who woke whom is inferred; recording with BPF would show it.");
 	if (!model->has_samples && model->end - model->start > 100 * MILLISECOND)
-		add(inquiry, "There are no samples, so CPU time is coarse: it is placed at the next wait.");
+		add(inquiry,
+		    "There are no samples, so CPU time is coarse: it is placed at the next wait.");
 }
 
 static void note_stacks(struct inquiry *inquiry, const struct blames *blames)
@@ -40,23 +44,36 @@ static void note_stacks(struct inquiry *inquiry, const struct blames *blames)
 	double cut = 0;
 	double nameless = 0;
 	vec_each(blame, &blames->parts) {
-		const struct weft_stack *stack = trace_stack(inquiry->model->trace, blame->place.stack);
+		const struct weft_stack *stack =
+			trace_stack(inquiry->model->trace, blame->place.stack);
 		cut += stack && stack->cut ? blame->time : 0;
 		nameless += blame->place.frame && !blame->place.frame->named ? blame->time : 0;
 	}
 	if (cut > WORTH_SAYING * blames->total)
-		add(inquiry, phrase(inquiry, "%.0f%% of the time has stacks that were cut short; --stack-size copies more.", 100 * cut / blames->total));
+		add(inquiry, phrase(inquiry,
+				    "%.0f%% of the time has stacks that were cut short; "
+				    "--stack-size copies more.",
+				    100 * cut / blames->total));
 	if (nameless > WORTH_SAYING * blames->total)
-		add(inquiry, phrase(inquiry, "%.0f%% of the time is in code with no symbols; its debug package would name it.", 100 * nameless / blames->total));
+		add(inquiry, phrase(inquiry,
+				    "%.0f%% of the time is in code with no symbols; its debug "
+				    "package would name it.",
+				    100 * nameless / blames->total));
 }
 
 static void note_disturbance(struct inquiry *inquiry, const struct blames *blames)
 {
 	double all = blames->total + blames->weft;
 	if (blames->weft > WORTH_SAYING * all)
-		add(inquiry, phrase(inquiry, "Recording cost about %.0f%% of the run; that is left out of the shares.", 100 * blames->weft / all));
+		add(inquiry, phrase(inquiry,
+				    "Recording cost about %.0f%% of the run; that is left out of "
+				    "the shares.",
+				    100 * blames->weft / all));
 	if (blames->queued_outside > 2 * WORTH_SAYING * all)
-		add(inquiry, phrase(inquiry, "The machine was busy: other programs had the CPU for %.0f%% of the run.", 100 * blames->queued_outside / all));
+		add(inquiry, phrase(inquiry,
+				    "The machine was busy: other programs had the CPU for %.0f%% "
+				    "of the run.",
+				    100 * blames->queued_outside / all));
 }
 
 void list_caveats(struct inquiry *inquiry, const struct verdict *verdict)

@@ -100,8 +100,9 @@ static struct inner_frames read_inner_frames(const struct weft_stack *stack)
 	static const char *const tracing[] = { "bpf_", "__bpf_", "__traceiter_", "uprobe", NULL };
 	static const char *const faults[] = { "page_fault", "do_mem_abort", "el0_da", NULL };
 	static const char *const calls[] = { "do_syscall", "entry_SYSCALL", "el0_svc", NULL };
-	static const char *const allocators[] = { "malloc",	  "calloc",	     "realloc", "free",
-						  "operator new", "operator delete", NULL };
+	static const char *const allocators[] = { "malloc", "calloc",	    "realloc",
+						  "free",   "operator new", "operator delete",
+						  NULL };
 	struct inner_frames inner = { .leaf = "" };
 	for (uint32_t i = 0; stack && i < stack->depth; i++) {
 		const struct weft_frame *frame = &stack->frames[i];
@@ -129,7 +130,8 @@ static enum reason reason_for_sample(const struct model *model, const struct act
 		return REASON_WEFT;
 	/* The way into and out of the kernel lies outside the call's own events. */
 	bool in_wrapper = sample->call && strstr(inner.leaf, call_at(model, sample->call)->name);
-	if (sample->call && (!sample->after_call || inner.system_call || (in_wrapper && !inner.fault)))
+	if (sample->call &&
+	    (!sample->after_call || inner.system_call || (in_wrapper && !inner.fault)))
 		return reason_for_call(model, sample);
 	if (inner.fault)
 		return REASON_FAULTING;
@@ -158,7 +160,8 @@ static enum reason reason_for_wait(const struct model *model, const struct activ
 	return REASON_AWAITING_OUTSIDE;
 }
 
-/* The time from a wake-up to the CPU is part of a sleep or of I/O; else it is a hand-over's cost. */
+/* The time from a wake-up to the CPU is part of a sleep or of I/O; else it is a hand-over's cost.
+ */
 static enum reason reason_for_waking(const struct model *model, const struct activity *wait)
 {
 	enum reason reason = reason_for_wait(model, wait);

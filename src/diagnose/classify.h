@@ -3,16 +3,16 @@
 
 #include "diagnose/profile.h"
 
-#define FINDING_CLASSES(X)                  \
-	X(CPU, "cpu", "CPU")                \
-	X(LOCK, "lock", "Lock")             \
-	X(BARRIER, "barrier", "Barrier")    \
-	X(SYSCALL, "syscall", "Calls")      \
-	X(MEMORY, "memory", "Memory")       \
-	X(IO, "io", "I/O")                  \
-	X(SLEEP, "sleep", "Sleep")          \
+#define FINDING_CLASSES(X)                   \
+	X(CPU, "cpu", "CPU")                 \
+	X(LOCK, "lock", "Lock")              \
+	X(BARRIER, "barrier", "Barrier")     \
+	X(SYSCALL, "syscall", "Calls")       \
+	X(MEMORY, "memory", "Memory")        \
+	X(IO, "io", "I/O")                   \
+	X(SLEEP, "sleep", "Sleep")           \
 	X(RUNQUEUE, "runqueue", "Run queue") \
-	X(DEADLOCK, "deadlock", "Deadlock") \
+	X(DEADLOCK, "deadlock", "Deadlock")  \
 	X(HANG, "hang", "Hang")
 
 enum finding_class {

@@ -41,9 +41,12 @@ static void add_member(struct inquiry *inquiry, struct finding *finding, const s
 	};
 	must(vec_push(&finding->cycle, member));
 
-	add_detail(finding, phrase(inquiry, "%d", it->thread->tid), phrase_callers(inquiry, place, it->stack));
+	add_detail(finding, phrase(inquiry, "%d", it->thread->tid),
+		   phrase_callers(inquiry, place, it->stack));
 	if (previous->held)
-		add_detail(finding, "", phrase(inquiry, "holds %s%s%s", phrase_resource(inquiry, previous->resource),
+		add_detail(finding, "",
+			   phrase(inquiry, "holds %s%s%s",
+				  phrase_resource(inquiry, previous->resource),
 				  taker.frame ? ", taken in " : "", member.taken_at));
 	add_detail(finding, "", phrase(inquiry, "waits for %s", phrase_wait(inquiry, it)));
 }
@@ -57,7 +60,8 @@ static const struct stuck *culprit_of(const struct stuck *stuck, const struct st
 	do {
 		const struct stuck *it = &stuck[previous->needs->index];
 		bool holds = previous->held;
-		if (!best || holds > best_holds || (holds == best_holds && it->since > best->since)) {
+		if (!best || holds > best_holds ||
+		    (holds == best_holds && it->since > best->since)) {
 			best = it;
 			best_holds = holds;
 		}
@@ -66,7 +70,8 @@ static const struct stuck *culprit_of(const struct stuck *stuck, const struct st
 	return best;
 }
 
-static struct finding describe_cycle(struct inquiry *inquiry, const struct stuck *stuck, uint32_t member)
+static struct finding describe_cycle(struct inquiry *inquiry, const struct stuck *stuck,
+				     uint32_t member)
 {
 	const struct model *model = inquiry->model;
 	const struct stuck *culprit = culprit_of(stuck, &stuck[member]);
@@ -96,18 +101,21 @@ static struct finding describe_cycle(struct inquiry *inquiry, const struct stuck
 	finding.time = model->end - finding.from;
 	finding.share = finding.time / MAX(model->end - model->start, 1);
 	if (finding.cycle.count == 1) {
-		finding.summary = phrase(inquiry, "%s waits for %s, which it holds itself",
-					 phrase_function(inquiry, place), phrase_wait(inquiry, culprit));
+		finding.summary =
+			phrase(inquiry, "%s waits for %s, which it holds itself",
+			       phrase_function(inquiry, place), phrase_wait(inquiry, culprit));
 		finding.advice = "Release the lock before the call that takes it again.";
 		return finding;
 	}
-	finding.summary = phrase(inquiry, "%zu threads wait for each other, and none can go on", finding.cycle.count);
+	finding.summary = phrase(inquiry, "%zu threads wait for each other, and none can go on",
+				 finding.cycle.count);
 	if (locks == finding.cycle.count)
 		finding.advice = "Take these locks in the same order everywhere.";
 	else if (locks)
 		finding.advice = "Release the lock before waiting for a thread that needs it.";
 	else
-		finding.advice = "Keep reading the pipe while writing or waiting, and close its unused ends.";
+		finding.advice = "Keep reading the pipe while writing or waiting, and close its "
+				 "unused ends.";
 	return finding;
 }
 
@@ -117,7 +125,8 @@ uint64_t find_deadlocks(struct inquiry *inquiry)
 	uint32_t *seen = must_new(uint32_t, inquiry->model->threads.count);
 	finding_list *findings = &inquiry->diagnosis->findings;
 	uint32_t member;
-	while (findings->count < MOST_DEADLOCKS && (member = stuck_next_cycle(inquiry->model, stuck, seen)))
+	while (findings->count < MOST_DEADLOCKS &&
+	       (member = stuck_next_cycle(inquiry->model, stuck, seen)))
 		must(vec_push(findings, describe_cycle(inquiry, stuck, member)));
 	free(seen);
 	free(stuck);

@@ -10,10 +10,12 @@
 static const char *const advice_for[REASON_COUNT] = {
 	[REASON_COMPUTING] = "Make this code do less, or share it out among threads.",
 	[REASON_HOLDING] = "Move the slow work out of the critical section, or split the lock.",
-	[REASON_STRAGGLING] = "Even out the work between the threads, or hand it out in small pieces.",
+	[REASON_STRAGGLING] =
+		"Even out the work between the threads, or hand it out in small pieces.",
 	[REASON_SMALL_TRANSFERS] = "Buffer the data, and move it in fewer, larger calls.",
 	[REASON_MANY_CALLS] = "Keep the results of these calls, or batch them.",
-	[REASON_HANDING_OVER] = "Hand work over in batches, so that threads wake each other less often.",
+	[REASON_HANDING_OVER] =
+		"Hand work over in batches, so that threads wake each other less often.",
 	[REASON_YIELDING] = "Block on a condition or a semaphore instead of spinning.",
 	[REASON_FAULTING] = "Reuse memory instead of touching fresh pages, or use huge pages.",
 	[REASON_MAPPING] = "Keep the mappings and reuse them instead of making new ones.",
@@ -24,7 +26,8 @@ static const char *const advice_for[REASON_COUNT] = {
 	[REASON_SLEEPING] = "Wait for the event itself instead of sleeping, or sleep for less.",
 	[REASON_TIMING_OUT] = "Wake the waiter when there is work for it, or shorten the timeout.",
 	[REASON_CROWDED] = "Run no more busy threads than there are CPUs, or add CPUs.",
-	[REASON_DISPLACED] = "Make those threads block, use fewer of them, or lower their priority.",
+	[REASON_DISPLACED] =
+		"Make those threads block, use fewer of them, or lower their priority.",
 	[REASON_BUSY_MACHINE] = "Run it on a quieter machine, or raise its priority.",
 	[REASON_CONFINED] = "Widen the threads' CPU affinity.",
 	[REASON_THROTTLED] = "Raise the cgroup's CPU quota, or do less work.",
@@ -44,7 +47,8 @@ static const char *call_on_file(const struct subject *it)
 {
 	if (!it->activity->file)
 		return it->call;
-	return phrase(it->inquiry, "%s on %s", it->call, phrase_resource(it->inquiry, it->activity->file));
+	return phrase(it->inquiry, "%s on %s", it->call,
+		      phrase_resource(it->inquiry, it->activity->file));
 }
 
 /* The function that the typical part was in, if that is not the one named. */
@@ -65,7 +69,8 @@ static const char *holder_activity(const struct subject *it)
 	if (key->kind == CHARGE_QUEUE)
 		return "waits for a CPU";
 	if (it->activity->object && key->kind == CHARGE_WAIT)
-		return phrase(inquiry, "waits for %s", phrase_resource(inquiry, it->activity->object));
+		return phrase(inquiry, "waits for %s",
+			      phrase_resource(inquiry, it->activity->object));
 	if (it->activity->object || key->kind == CHARGE_HANDOVER || key->kind == CHARGE_WAKING)
 		return NULL;
 	if (reason == REASON_COMPUTING)
@@ -100,8 +105,10 @@ static void add_waiters(const struct subject *it, struct finding *finding)
 		add_detail(finding, "waiters",
 			   phrase(it->inquiry, "%s in %s, %s for %s in all",
 				  phrase_count(it->inquiry, threads.count, "thread"),
-				  phrase_place(it->inquiry, place_innermost(&it->inquiry->survey.places, stack)),
-				  phrase_count(it->inquiry, object->waits, "wait"), format_time(object->waited).text));
+				  phrase_place(it->inquiry,
+					       place_innermost(&it->inquiry->survey.places, stack)),
+				  phrase_count(it->inquiry, object->waits, "wait"),
+				  format_time(object->waited).text));
 	map_free(&stacks);
 	map_free(&threads);
 }
@@ -115,20 +122,25 @@ static void describe_lock(const struct subject *it, struct finding *finding)
 	const char *activity = holder_activity(it);
 	const uint32_t stacks[] = { it->cause->place.stack, charge->released_at, finding->stack };
 	for (size_t i = 0; i < COUNT_OF(stacks); i++) {
-		if (place_find(&inquiry->survey.places, stacks[i], it->cause->place.function).function)
+		if (place_find(&inquiry->survey.places, stacks[i], it->cause->place.function)
+			    .function)
 			finding->stack = stacks[i];
 	}
 	if (activity) {
-		finding->summary = phrase(inquiry, "%s is held by %s while it %s", name, it->function, activity);
+		finding->summary = phrase(inquiry, "%s is held by %s while it %s", name,
+					  it->function, activity);
 	} else {
-		finding->summary = phrase(inquiry, "%s is fought over; %s takes it most", name, it->function);
-		finding->advice = "Take the lock less often: batch the updates, or keep them per thread.";
+		finding->summary =
+			phrase(inquiry, "%s is fought over; %s takes it most", name, it->function);
+		finding->advice =
+			"Take the lock less often: batch the updates, or keep them per thread.";
 	}
 	if (lock->kind == RESOURCE_SPINLOCK && activity)
 		finding->advice = "Move the slow work out of the critical section, or use a mutex.";
 	add_detail(finding, "holder", phrase_callers(inquiry, it->cause->place, finding->stack));
 	add_waiters(it, finding);
-	if (activity && it->activity->file && charge->key.kind != CHARGE_COARSE && !it->activity->after_call)
+	if (activity && it->activity->file && charge->key.kind != CHARGE_COARSE &&
+	    !it->activity->after_call)
 		add_detail(finding, "file", phrase_resource(inquiry, it->activity->file));
 }
 
@@ -142,7 +154,9 @@ static void describe_barrier(const struct subject *it, struct finding *finding)
 				  phrase_resource(inquiry, it->cause->object), it->function);
 	add_detail(finding, "straggler", phrase_callers(inquiry, it->cause->place, finding->stack));
 	add_detail(finding, "thread",
-		   leading > LOCALISED * it->cause->time ? phrase_thread(inquiry, thread_at(inquiry->model, it->cause->thread)) : "a different one from round to round");
+		   leading > LOCALISED * it->cause->time
+			   ? phrase_thread(inquiry, thread_at(inquiry->model, it->cause->thread))
+			   : "a different one from round to round");
 	add_waiters(it, finding);
 }
 
@@ -176,11 +190,13 @@ static const char *summarise_queueing(const struct subject *it, const struct ver
 	const char *threads = phrase_count(inquiry, verdict->blames.competitors, "busy thread");
 	switch (it->cause->reason) {
 	case REASON_DISPLACED:
-		return phrase(inquiry, "threads in %s take the CPUs from the work that matters", it->function);
+		return phrase(inquiry, "threads in %s take the CPUs from the work that matters",
+			      it->function);
 	case REASON_BUSY_MACHINE:
 		return phrase(inquiry, "%s waits for CPUs that other programs have", it->function);
 	case REASON_CONFINED:
-		return phrase(inquiry, "%s in %s share a CPU while others stay unused", threads, it->function);
+		return phrase(inquiry, "%s in %s share a CPU while others stay unused", threads,
+			      it->function);
 	case REASON_THROTTLED:
 		return phrase(inquiry, "%s is held back by its cgroup's CPU quota", it->function);
 	default:
@@ -197,22 +213,28 @@ static const char *summarise(const struct subject *it, const struct verdict *ver
 	switch (it->cause->reason) {
 	case REASON_SMALL_TRANSFERS:
 	case REASON_TRANSFERRING:
-		return traffic_of(inquiry->model, it->activity).bytes ? summarise_transfers(it) : phrase(inquiry, "%s waits in %s", it->function, call_on_file(it));
+		return traffic_of(inquiry->model, it->activity).bytes
+			       ? summarise_transfers(it)
+			       : phrase(inquiry, "%s waits in %s", it->function, call_on_file(it));
 	case REASON_MANY_CALLS:
 	case REASON_MAPPING:
-		return phrase(inquiry, "%s spends it in %s, called %s times in all", it->function, it->call, calls);
+		return phrase(inquiry, "%s spends it in %s, called %s times in all", it->function,
+			      it->call, calls);
 	case REASON_HANDING_OVER:
 		return phrase(inquiry, "%s spends it waking threads and being woken", it->function);
 	case REASON_YIELDING:
-		return phrase(inquiry, "%s spins on %s, called %s times in all", it->function, it->call, calls);
+		return phrase(inquiry, "%s spins on %s, called %s times in all", it->function,
+			      it->call, calls);
 	case REASON_FAULTING:
 		return phrase(inquiry, "%s spends it in page faults", it->function);
 	case REASON_ALLOCATING:
 		return phrase(inquiry, "%s spends it allocating and freeing memory", it->function);
 	case REASON_FLUSHING:
-		return phrase(inquiry, "%s waits in %s, called %s times in all", it->function, it->call, calls);
+		return phrase(inquiry, "%s waits in %s, called %s times in all", it->function,
+			      it->call, calls);
 	case REASON_AWAITING_OUTSIDE:
-		return phrase(inquiry, "%s waits in %s for something that is not traced", it->function, it->call);
+		return phrase(inquiry, "%s waits in %s for something that is not traced",
+			      it->function, it->call);
 	case REASON_SLEEPING:
 		return summarise_waits(it, "sleeps");
 	case REASON_TIMING_OUT:
@@ -232,20 +254,23 @@ static void add_callee(const struct subject *it, struct finding *finding)
 	if (!stack || !inner.frame || it->cause->typical_share < 0.5)
 		return;
 	for (const struct weft_frame *frame = inner.frame; frame-- > stack->frames;) {
-		if (inner.function == it->cause->place.function && frame->named && !frame->inlined && !frame->kernel)
+		if (inner.function == it->cause->place.function && frame->named &&
+		    !frame->inlined && !frame->kernel)
 			inner = (struct place){ .frame = frame };
 	}
 	if (inner.function != it->cause->place.function)
 		add_detail(finding, "much in", phrase_place(it->inquiry, inner));
 }
 
-static void describe_other(const struct subject *it, const struct verdict *verdict, struct finding *finding)
+static void describe_other(const struct subject *it, const struct verdict *verdict,
+			   struct finding *finding)
 {
 	struct inquiry *inquiry = it->inquiry;
 	const struct cause *cause = it->cause;
 	finding->summary = summarise(it, verdict);
 	if (cause->spread)
-		finding->summary = phrase(inquiry, "spread over many functions, the most under %s", it->function);
+		finding->summary = phrase(inquiry, "spread over many functions, the most under %s",
+					  it->function);
 	if (cause->class == CLASS_RUNQUEUE)
 		return;
 	add_detail(finding, "stack", phrase_callers(inquiry, cause->place, finding->stack));
@@ -261,7 +286,8 @@ static void describe_other(const struct subject *it, const struct verdict *verdi
 }
 
 /* The part of the run that holds nearly all of the cause's time. */
-static void locate(const struct cause *cause, const struct profile *profile, struct finding *finding)
+static void locate(const struct cause *cause, const struct profile *profile,
+		   struct finding *finding)
 {
 	double when[PROFILE_BUCKETS] = { 0 };
 	vec_each(part, &cause->parts) {
@@ -283,18 +309,24 @@ static void locate(const struct cause *cause, const struct profile *profile, str
 	finding->to = profile->from + length * (last + 1) / PROFILE_BUCKETS;
 }
 
-static void add_circumstances(const struct subject *it, const struct profile *profile, struct finding *finding)
+static void add_circumstances(const struct subject *it, const struct profile *profile,
+			      struct finding *finding)
 {
 	struct inquiry *inquiry = it->inquiry;
 	const struct model *model = inquiry->model;
 	const struct thread *thread = thread_at(model, finding->thread);
-	enum { LONGEST_COMMAND = 70 };
+	enum {
+		LONGEST_COMMAND = 70
+	};
 	if (process_of(model, thread)->parent)
-		add_detail(finding, "process", phrase(inquiry, "%d  %.*s", thread->pid, LONGEST_COMMAND, process_of(model, thread)->command));
+		add_detail(finding, "process",
+			   phrase(inquiry, "%d  %.*s", thread->pid, LONGEST_COMMAND,
+				  process_of(model, thread)->command));
 	if (finding->to - finding->from < LOCALISED * (profile->to - profile->from)) {
 		uint64_t middle = finding->from + (finding->to - finding->from) / 2;
 		size_t next = vec_bisect(&model->phases, phase, phase->start > middle);
-		add_detail(finding, "when", phrase(inquiry, "from %s to %s%s%s", format_time(finding->from).text,
+		add_detail(finding, "when",
+			   phrase(inquiry, "from %s to %s%s%s", format_time(finding->from).text,
 				  format_time(finding->to).text, next ? ", in phase " : "",
 				  next ? model->phases.items[next - 1].name : ""));
 	}
@@ -302,19 +334,23 @@ static void add_circumstances(const struct subject *it, const struct profile *pr
 	vec_each(loss, &model->losses)
 		lost += loss->to >= finding->from && loss->from <= finding->to ? loss->count : 0;
 	if (lost)
-		add_detail(finding, "unsure", phrase(inquiry, "%s were lost during it", phrase_count(inquiry, lost, "event")));
+		add_detail(finding, "unsure",
+			   phrase(inquiry, "%s were lost during it",
+				  phrase_count(inquiry, lost, "event")));
 }
 
 struct finding describe(struct inquiry *inquiry, const struct profile *profile,
 			const struct verdict *verdict, const struct cause *cause)
 {
-	const struct activity *activity = activity_at(inquiry->model, cause->typical->charge->key.activity);
+	const struct activity *activity =
+		activity_at(inquiry->model, cause->typical->charge->key.activity);
 	struct subject it = {
 		.inquiry = inquiry,
 		.cause = cause,
 		.activity = activity,
 		.function = phrase_function(inquiry, cause->place),
-		.call = activity->call ? call_at(inquiry->model, activity->call)->name : "the kernel",
+		.call = activity->call ? call_at(inquiry->model, activity->call)->name
+				       : "the kernel",
 	};
 	struct finding finding = {
 		.class = cause->class,

@@ -70,7 +70,8 @@ static void explain_span(struct inquiry *inquiry, const struct span_kind *kind,
 			 const struct span_instance *instance)
 {
 	SCOPED_PROFILE profile = profile_make(inquiry->model, instance->start, instance->end);
-	path_charge_within(&profile, &inquiry->survey.ties, thread_at(inquiry->model, instance->thread));
+	path_charge_within(&profile, &inquiry->survey.ties,
+			   thread_at(inquiry->model, instance->thread));
 	struct verdict verdict = search(inquiry, &profile, 0, false);
 	struct slow_span slow = { kind, instance, { 0 } };
 	vec_each(cause, &verdict.causes)
@@ -81,7 +82,8 @@ static void explain_span(struct inquiry *inquiry, const struct span_kind *kind,
 
 static int compare_span_totals(const void *a, const void *b)
 {
-	return COMPARE((*(const struct span_kind *const *)b)->total, (*(const struct span_kind *const *)a)->total);
+	return COMPARE((*(const struct span_kind *const *)b)->total,
+		       (*(const struct span_kind *const *)a)->total);
 }
 
 static void explain_slow_spans(struct inquiry *inquiry)

@@ -80,7 +80,8 @@ struct diagnosis {
 	string_list could_deadlock;
 	string_list caveats;
 
-	/* The work had no end to walk back from, so shares are of the time that threads were busy. */
+	/* The work had no end to walk back from, so shares are of the time that threads were busy.
+	 */
 	bool as_server;
 	struct profile profile; /* the time that mattered */
 	path_steps path;	/* latest first; empty for a server */

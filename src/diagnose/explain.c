@@ -48,17 +48,20 @@ static void explain_refinements(struct inquiry *inquiry, const struct cause *cau
 	double in_thread = 0;
 	vec_each(part, &cause->parts) {
 		const struct charge_key *key = &(*part)->charge->key;
-		if ((*part)->object == resource || activity_at(inquiry->model, key->activity)->file == resource)
+		if ((*part)->object == resource ||
+		    activity_at(inquiry->model, key->activity)->file == resource)
 			on_resource += (*part)->time;
 		if (key->thread == cause->thread)
 			in_thread += (*part)->time;
 	}
 	const char *evidence = "the largest of its kind; it needs half";
 	if (resource && cause->class != CLASS_CPU)
-		state(inquiry, DEPTH_REFINEMENT, phrase(inquiry, "on %s", phrase_resource(inquiry, resource)),
-		      on_resource, cause->time / 2, evidence);
+		state(inquiry, DEPTH_REFINEMENT,
+		      phrase(inquiry, "on %s", phrase_resource(inquiry, resource)), on_resource,
+		      cause->time / 2, evidence);
 	const char *thread = phrase_thread(inquiry, thread_at(inquiry->model, cause->thread));
-	state(inquiry, DEPTH_REFINEMENT, phrase(inquiry, "in %s", thread), in_thread, cause->time / 2, evidence);
+	state(inquiry, DEPTH_REFINEMENT, phrase(inquiry, "in %s", thread), in_thread,
+	      cause->time / 2, evidence);
 }
 
 void explain_search(struct inquiry *inquiry, const struct verdict *verdict,
@@ -68,8 +71,9 @@ void explain_search(struct inquiry *inquiry, const struct verdict *verdict,
 	state(inquiry, DEPTH_ROOT, server ? "threads were busy or held up" : "the critical path",
 	      verdict->blames.total, least,
 	      phrase(inquiry, "a hypothesis needs %s of it", format_time(least).text));
-	for (enum finding_class class = 0; class <= CLASS_RUNQUEUE; class++) {
-		double time = time_of_class(&verdict->causes, class) + time_of_class(rejected, class);
+	for (enum finding_class class = 0; class <= CLASS_RUNQUEUE; class ++) {
+		double time =
+			time_of_class(&verdict->causes, class) + time_of_class(rejected, class);
 		state(inquiry, DEPTH_CLASS, class_name(class), time, least, "");
 		vec_each(cause, &verdict->causes) {
 			if (cause->class == class) {
@@ -79,7 +83,8 @@ void explain_search(struct inquiry *inquiry, const struct verdict *verdict,
 		}
 		int shown = 0;
 		vec_each(cause, rejected) {
-			if (time >= least && cause->class == class && cause->time && shown++ < MOST_REJECTED_SHOWN)
+			if (time >= least && cause->class == class && cause->time &&
+			    shown++ < MOST_REJECTED_SHOWN)
 				explain_function(inquiry, cause, least);
 		}
 	}

@@ -63,7 +63,8 @@ static bool is_working(const struct model *model, const struct thread *thread)
 	uint64_t busy = 0;
 	for (size_t i = thread_slice_before(thread, from); i < thread->slices.count; i++) {
 		const struct slice *slice = &thread->slices.items[i];
-		if (slice->state != STATE_BLOCKED || slice->waker || activity_at(model, slice->activity)->uninterruptible)
+		if (slice->state != STATE_BLOCKED || slice->waker ||
+		    activity_at(model, slice->activity)->uninterruptible)
 			busy += MAX(slice_end(thread, i), from) - MAX(slice->start, from);
 	}
 	return !thread->ended && busy > BUSY_SHARE * (model->end - from);
@@ -71,7 +72,8 @@ static bool is_working(const struct model *model, const struct thread *thread)
 
 static const struct signal_mark *latest_signal(const struct resource *object)
 {
-	return object->last_unheard.time > object->last_signal.time ? &object->last_unheard : &object->last_signal;
+	return object->last_unheard.time > object->last_signal.time ? &object->last_unheard
+								    : &object->last_signal;
 }
 
 static size_t waiters_on(const struct scene *scene, uint32_t resource)
@@ -139,7 +141,8 @@ static bool may_yet_wake(const struct scene *scene, const struct stuck *it, enum
 		return is_role_working(scene, it);
 	if (kind == HANG_SIGNAL_LOST)
 		return scene->listening && waiters_on(scene, it->resource) > 1;
-	return scene->listening || (scene->working && kind != HANG_SIGNALLER_EXITED) || is_role_working(scene, it);
+	return scene->listening || (scene->working && kind != HANG_SIGNALLER_EXITED) ||
+	       is_role_working(scene, it);
 }
 
 /* The stuck thread that this one waits for: for certain, or because it signalled before. */
@@ -149,10 +152,12 @@ static const struct thread *next_in_chain(const struct scene *scene, const struc
 		return stuck_was_alive(scene->model, it->needs) ? it->needs : NULL;
 	const struct resource *object = resource_at(scene->model, it->resource);
 	const struct stuck *signaller = &scene->stuck[latest_signal(object)->thread];
-	bool is_signalled = object->kind == RESOURCE_CONDITION || object->kind == RESOURCE_SEMAPHORE;
+	bool is_signalled =
+		object->kind == RESOURCE_CONDITION || object->kind == RESOURCE_SEMAPHORE;
 	if (!is_signalled || !signaller->thread || judge(scene, it) == HANG_SIGNAL_LOST)
 		return NULL;
-	return judge(scene, signaller) > HANG_IDLE_POOL || signaller->held ? signaller->thread : NULL;
+	return judge(scene, signaller) > HANG_IDLE_POOL || signaller->held ? signaller->thread
+									   : NULL;
 }
 
 typedef VEC(const struct stuck *) wait_chain;
@@ -201,7 +206,8 @@ static const char *who_signalled(const struct scene *scene, const struct signal_
 {
 	struct inquiry *inquiry = scene->inquiry;
 	const struct thread *thread = thread_at(scene->model, signal->thread);
-	struct place place = place_innermost(&inquiry->survey.places, signal->stack ? signal->stack : thread->routine);
+	struct place place = place_innermost(&inquiry->survey.places,
+					     signal->stack ? signal->stack : thread->routine);
 	if (!place.frame)
 		return phrase_thread(inquiry, thread);
 	return phrase(inquiry, "thread %d in %s", thread->tid, phrase_place(inquiry, place));
@@ -216,7 +222,8 @@ static void explain_signals(const struct scene *scene, const struct stuck *it, e
 	finding->advice = "Signal it on every path that should end the wait, error paths included.";
 	if (kind == HANG_SIGNAL_LOST) {
 		why = "it was signalled before the wait began";
-		finding->advice = "Keep the state in a variable under the mutex, and test it before waiting.";
+		finding->advice =
+			"Keep the state in a variable under the mutex, and test it before waiting.";
 	} else if (kind == HANG_SIGNALLER_EXITED) {
 		why = "the thread that signalled it has exited";
 	} else if (!signal->thread) {
@@ -224,7 +231,9 @@ static void explain_signals(const struct scene *scene, const struct stuck *it, e
 	}
 	finding->summary = phrase(inquiry, "%s, but %s", finding->summary, why);
 	if (signal->thread)
-		add_detail(finding, "signalled", phrase(inquiry, "last at %s, by %s", format_time(signal->time).text, who_signalled(scene, signal)));
+		add_detail(finding, "signalled",
+			   phrase(inquiry, "last at %s, by %s", format_time(signal->time).text,
+				  who_signalled(scene, signal)));
 }
 
 static void explain_root(const struct scene *scene, const struct stuck *it, struct finding *finding)
@@ -236,7 +245,8 @@ static void explain_root(const struct scene *scene, const struct stuck *it, stru
 	if (kind == HANG_OWNER_EXITED) {
 		struct place taker = place_innermost(&inquiry->survey.places, it->held->taken_at);
 		why = phrase(inquiry, "thread %d exited while holding it", it->needs->tid);
-		finding->advice = "Release the lock on every path out of the function that takes it.";
+		finding->advice =
+			"Release the lock on every path out of the function that takes it.";
 		if (taker.frame) {
 			finding->function = place_name(taker);
 			finding->frame = taker.frame;
@@ -244,14 +254,20 @@ static void explain_root(const struct scene *scene, const struct stuck *it, stru
 		}
 	} else if (kind == HANG_BARRIER_SHORT) {
 		size_t arrived = waiters_on(scene, it->resource);
-		why = resource->parties ? phrase(inquiry, "only %zu of %u threads have arrived", arrived, resource->parties) : "the other threads are not coming";
-		finding->advice = "Have every thread reach the barrier, also one that finishes or fails early.";
+		why = resource->parties ? phrase(inquiry, "only %zu of %u threads have arrived",
+						 arrived, resource->parties)
+					: "the other threads are not coming";
+		finding->advice = "Have every thread reach the barrier, also one that finishes or "
+				  "fails early.";
 	} else if (kind == HANG_NO_WRITER || kind == HANG_NO_READER) {
-		why = kind == HANG_NO_WRITER ? "its other end is open and nobody writes to it" : "its other end is open and nobody reads from it";
-		finding->advice = "Close the pipe's unused ends in every process, so that the end of data is seen.";
+		why = kind == HANG_NO_WRITER ? "its other end is open and nobody writes to it"
+					     : "its other end is open and nobody reads from it";
+		finding->advice = "Close the pipe's unused ends in every process, so that the end "
+				  "of data is seen.";
 	} else if (resource_is_lock(resource)) {
 		why = "its holder is not known, and no thread is working";
-		finding->advice = "Look for a path that keeps the lock, or a fork while it was held.";
+		finding->advice =
+			"Look for a path that keeps the lock, or a fork while it was held.";
 	} else {
 		explain_signals(scene, it, kind, finding);
 		return;
@@ -274,13 +290,15 @@ static struct finding describe_hang(const struct scene *scene, const wait_chain 
 		.from = root->since,
 		.to = root->thread->end,
 		.thread = root->thread->index,
-		.summary = phrase(inquiry, "%s waits for %s", phrase_function(inquiry, place), phrase_wait(inquiry, root)),
+		.summary = phrase(inquiry, "%s waits for %s", phrase_function(inquiry, place),
+				  phrase_wait(inquiry, root)),
 	};
 	finding.share = finding.time / MAX(scene->model->end - scene->model->start, 1);
 	for (size_t i = chain->count - MIN(chain->count, MOST_CHAIN_SHOWN); i < chain->count; i++) {
 		const struct stuck *it = chain->items[i];
 		struct place at = place_innermost(&inquiry->survey.places, it->stack);
-		add_detail(&finding, phrase(inquiry, "%d", it->thread->tid), phrase_callers(inquiry, at, it->stack));
+		add_detail(&finding, phrase(inquiry, "%d", it->thread->tid),
+			   phrase_callers(inquiry, at, it->stack));
 		add_detail(&finding, "", phrase(inquiry, "waits for %s", phrase_wait(inquiry, it)));
 	}
 	explain_root(scene, root, &finding);
@@ -290,7 +308,8 @@ static struct finding describe_hang(const struct scene *scene, const wait_chain 
 uint64_t find_hang(struct inquiry *inquiry)
 {
 	const struct model *model = inquiry->model;
-	struct scene scene = { inquiry, model, stuck_find(model, stuck_threshold(model)), false, false };
+	struct scene scene = { inquiry, model, stuck_find(model, stuck_threshold(model)), false,
+			       false };
 	model_each_thread(thread, model) {
 		scene.listening |= is_listening(&scene, thread);
 		scene.working |= is_working(model, thread);
@@ -301,10 +320,12 @@ uint64_t find_hang(struct inquiry *inquiry)
 	if (kind != HANG_NONE && may_yet_wake(&scene, root, kind))
 		kind = HANG_NONE;
 
-	/* Away from the main thread's waits, a parked thread is normal: only plain evidence counts. */
+	/* Away from the main thread's waits, a parked thread is normal: only plain evidence counts.
+	 */
 	const struct stuck *other = NULL;
 	if (kind < HANG_SIGNAL_LOST && kind != HANG_NO_WRITER && kind != HANG_NO_READER)
-		other = plainest_root(&scene, kind ? MAX(kind, HANG_NO_READER) : HANG_SIGNALLER_EXITED);
+		other = plainest_root(&scene,
+				      kind ? MAX(kind, HANG_NO_READER) : HANG_SIGNALLER_EXITED);
 	if (other) {
 		chain.count = kind ? chain.count : 0;
 		must(vec_push(&chain, other));

@@ -26,7 +26,8 @@ static struct place holder_of(struct survey *survey, const struct charge *charge
 		return common;
 	if (charge->key.taken_at)
 		return place_innermost(places, charge->key.taken_at);
-	return charge->released_at ? place_innermost(places, charge->released_at) : place_of(places, work);
+	return charge->released_at ? place_innermost(places, charge->released_at)
+				   : place_of(places, work);
 }
 
 static bool tells_of_holder(const struct charge *charge)
@@ -44,16 +45,17 @@ void blame_holders(struct blames *blames, struct survey *survey)
 		struct place waiter = blame->place;
 		blame->place = holder_of(survey, blame->charge);
 		/* Time in which the holder was seen at it says more than a hand-over does. */
-		double weight = !blame->place.function	       ? 0 :
-				tells_of_holder(blame->charge) ? blame->time :
-								 blame->time / 4;
+		double weight = !blame->place.function		 ? 0
+				: tells_of_holder(blame->charge) ? blame->time
+								 : blame->time / 4;
 		if (!blame->place.function)
 			blame->place = waiter;
 		uint64_t key = map_pair(blame->object, blame->place.function);
 		must(map_add(&weights, key, weight + (blame->place.function != 0)));
 		const struct blame *leader = map_get_pointer(&leaders, blame->object);
-		if (!leader || map_get(&weights, key) >
-				       map_get(&weights, map_pair(leader->object, leader->place.function)))
+		if (!leader ||
+		    map_get(&weights, key) >
+			    map_get(&weights, map_pair(leader->object, leader->place.function)))
 			must(map_put_pointer(&leaders, blame->object, blame));
 	}
 	vec_each(blame, &blames->parts) {

@@ -98,7 +98,8 @@ void json_table(struct text *out, const struct table *table)
 	for (size_t row = 0; row < table->rows; row++) {
 		const union table_cell *cell = table_row(table, row);
 		json_open_object(out, NULL);
-		for (const struct column *column = table->kind->columns; column->key; column++, cell++) {
+		for (const struct column *column = table->kind->columns; column->key;
+		     column++, cell++) {
 			if (column->type == COLUMN_TEXT)
 				json_string(out, column->key, cell->text);
 			else if (column->type == COLUMN_TIME)

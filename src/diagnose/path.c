@@ -74,7 +74,8 @@ static bool is_near_tie(const struct walk *walk, const struct thread *waiter, si
 
 static int compare_ends(const void *a, const void *b)
 {
-	return COMPARE((*(const struct thread *const *)a)->end, (*(const struct thread *const *)b)->end);
+	return COMPARE((*(const struct thread *const *)a)->end,
+		       (*(const struct thread *const *)b)->end);
 }
 
 static bool is_last_of_polls(const struct thread *thread, size_t index)
@@ -113,7 +114,9 @@ static const struct thread *polled_for(struct walk *walk, const struct thread *t
 	for (size_t i = vec_bisect(&walk->by_end, other, (*other)->end >= to);
 	     i-- && walk->by_end.items[i]->end > from;) {
 		const struct thread *other = walk->by_end.items[i];
-		uint64_t asleep = walk->ties->threads[other->index].sleeps ? other->time_in[STATE_BLOCKED] : 0;
+		uint64_t asleep = walk->ties->threads[other->index].sleeps
+					  ? other->time_in[STATE_BLOCKED]
+					  : 0;
 		if (other->ended && thread_lifetime(other) > FEWEST_POLLS * (to - from) &&
 		    asleep * 2 < thread_lifetime(other))
 			return other;
@@ -137,7 +140,8 @@ static bool is_idle(const struct walk *walk, const struct thread *thread, const 
 	const struct activity *wait = activity_at(walk->model, slice->activity);
 	const struct thread_ties *ties = &walk->ties->threads[thread->index];
 	enum call_kind call = call_at(walk->model, wait->call)->kind;
-	if (slice->state != STATE_BLOCKED || waits_for_lock(walk->model, wait) || wait->uninterruptible)
+	if (slice->state != STATE_BLOCKED || waits_for_lock(walk->model, wait) ||
+	    wait->uninterruptible)
 		return false;
 	if (call == CALL_SLEEP) {
 		uint64_t jobs = ties->inputs + (walk->detours.count ? ties->handovers : 0);
@@ -210,7 +214,8 @@ static void walk_back(struct walk *walk, const struct thread *last)
 			at.time = MAX(at.thread->end, bound);
 		} else if (at.time > at.thread->start) {
 			step_back(walk, &at, bound);
-		} else if (parent && (detour || !walk->server) && at.hops++ < walk->model->threads.count) {
+		} else if (parent && (detour || !walk->server) &&
+			   at.hops++ < walk->model->threads.count) {
 			at.thread = parent;
 		} else if (detour) {
 			charge(walk, detour->thread, detour->slice, bound, at.time);
@@ -236,7 +241,8 @@ void path_charge(struct profile *profile, const struct ties *ties, const struct 
 	profile_finish(profile);
 }
 
-void path_charge_within(struct profile *profile, const struct ties *ties, const struct thread *thread)
+void path_charge_within(struct profile *profile, const struct ties *ties,
+			const struct thread *thread)
 {
 	struct walk walk = { profile, profile->model, ties, .always_return = true };
 	walk_back(&walk, thread);
@@ -264,7 +270,8 @@ static struct server_thread assess(const struct walk *walk, const struct thread 
 	uint64_t contacts = thread->wakes + ties->inputs + ties->handovers;
 	for (size_t i = 0; i < thread->slices.count; i++) {
 		const struct slice *slice = &thread->slices.items[i];
-		if (is_idle(walk, thread, slice) && (!slice->waker || ties->handovers < FEWEST_POLLS))
+		if (is_idle(walk, thread, slice) &&
+		    (!slice->waker || ties->handovers < FEWEST_POLLS))
 			continue;
 		engaged += slice_end(thread, i) - slice->start;
 		contacts += slice->state == STATE_BLOCKED;
@@ -275,7 +282,8 @@ static struct server_thread assess(const struct walk *walk, const struct thread 
 
 void path_charge_server(struct profile *profile, const struct ties *ties)
 {
-	struct walk walk = { profile, profile->model, ties, NULL, .server = true, .always_return = true };
+	struct walk walk = { profile, profile->model, ties,
+			     NULL,    .server = true, .always_return = true };
 	VEC(struct server_thread) threads = { 0 };
 	model_each_thread(thread, profile->model)
 		must(vec_push(&threads, assess(&walk, thread)));

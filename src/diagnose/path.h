@@ -23,6 +23,7 @@ const struct thread *path_last_thread(const struct model *model);
 void path_charge(struct profile *profile, const struct ties *ties, const struct thread *thread,
 		 path_steps *steps);
 /* Charges one thread's time, each of its waits as what the waker did meanwhile. */
-void path_charge_within(struct profile *profile, const struct ties *ties, const struct thread *thread);
+void path_charge_within(struct profile *profile, const struct ties *ties,
+			const struct thread *thread);
 /* Charges a server's time, leaving out what is idle. The total is at most the window's length. */
 void path_charge_server(struct profile *profile, const struct ties *ties);

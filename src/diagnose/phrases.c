@@ -54,7 +54,8 @@ const char *phrase_callers(struct inquiry *inquiry, struct place place, uint32_t
 		const struct weft_frame *frame = &frames->frames[i];
 		if (!previous && !strcmp(frame->function, place.frame->function)) {
 			previous = frame->function;
-		} else if (previous && !frame_is_runtime(frame) && strcmp(frame->function, previous) != 0) {
+		} else if (previous && !frame_is_runtime(frame) &&
+			   strcmp(frame->function, previous) != 0) {
 			text_printf(&text, "%s< %s", shown++ ? " " : "  ", frame->function);
 			previous = frame->function;
 		}
@@ -94,11 +95,13 @@ const char *phrase_wait(struct inquiry *inquiry, const struct stuck *it)
 {
 	const struct resource *resource = resource_at(inquiry->model, it->resource);
 	if (it->call == CALL_CHILD_WAIT)
-		return it->needs ? phrase(inquiry, "the exit of process %d", it->needs->pid) : "a child to exit";
+		return it->needs ? phrase(inquiry, "the exit of process %d", it->needs->pid)
+				 : "a child to exit";
 	if (it->needs && (resource->kind == RESOURCE_THREAD || resource->kind == RESOURCE_FUTEX))
 		return phrase(inquiry, "the exit of thread %d", it->needs->tid);
 	if (!it->resource)
-		return phrase(inquiry, "%s to return", call_at(inquiry->model, it->thread->call.call)->name);
+		return phrase(inquiry, "%s to return",
+			      call_at(inquiry->model, it->thread->call.call)->name);
 	if (resource_is_file(resource))
 		return phrase(inquiry, "%s %s", it->call == CALL_WRITE ? "room in" : "data from",
 			      phrase_resource(inquiry, it->resource));

@@ -46,18 +46,20 @@ struct replay {
 
 static bool is_edge(const struct replay *replay, const struct slice *slice)
 {
-	return slice->state == STATE_BLOCKED && slice->waker && replay->players[slice->waker].needed &&
-	       !replay->removed[slice->activity] &&
+	return slice->state == STATE_BLOCKED && slice->waker &&
+	       replay->players[slice->waker].needed && !replay->removed[slice->activity] &&
 	       !waits_for_lock(replay->model, activity_at(replay->model, slice->activity));
 }
 
 /* A sample stands for the thread's time since the one before. Returns the time that is kept. */
-static double keep_by_samples(const struct replay *replay, struct player *player, uint64_t from, uint64_t to)
+static double keep_by_samples(const struct replay *replay, struct player *player, uint64_t from,
+			      uint64_t to)
 {
 	const struct thread *thread = player->thread;
 	double kept = 0;
 	while (from < to && thread->samples.count) {
-		while (player->sample + 1 < thread->samples.count && thread->samples.items[player->sample].time <= from)
+		while (player->sample + 1 < thread->samples.count &&
+		       thread->samples.items[player->sample].time <= from)
 			player->sample++;
 		const struct sample *sample = &thread->samples.items[player->sample];
 		uint64_t until = sample->time > from ? MIN(sample->time, to) : to;
@@ -67,10 +69,12 @@ static double keep_by_samples(const struct replay *replay, struct player *player
 	return kept + (to - from);
 }
 
-static void play_slice(struct replay *replay, struct player *player, const struct slice *slice, uint64_t from, uint64_t to)
+static void play_slice(struct replay *replay, struct player *player, const struct slice *slice,
+		       uint64_t from, uint64_t to)
 {
 	bool no_queueing = replay->cause && replay->cause->class == CLASS_RUNQUEUE;
-	if (replay->removed[slice->activity] || is_edge(replay, slice) || (slice->state == STATE_RUNNABLE && no_queueing))
+	if (replay->removed[slice->activity] || is_edge(replay, slice) ||
+	    (slice->state == STATE_RUNNABLE && no_queueing))
 		return;
 	double kept = slice->activity ? to - from : keep_by_samples(replay, player, from, to);
 	player->clock += kept * player->pace;
@@ -84,7 +88,8 @@ static void play_until(struct replay *replay, struct player *player, uint64_t ti
 	while (player->played < time) {
 		uint64_t end = slice_end(thread, player->slice);
 		if (end > player->played) {
-			play_slice(replay, player, &thread->slices.items[player->slice], player->played, MIN(end, time));
+			play_slice(replay, player, &thread->slices.items[player->slice],
+				   player->played, MIN(end, time));
 			player->played = MIN(end, time);
 		}
 		player->slice += end <= time && player->slice + 1 < thread->slices.count;
@@ -120,7 +125,8 @@ static struct edge heap_pop(struct replay *replay)
 static void queue_next_edge(struct replay *replay, struct player *player)
 {
 	const struct thread *thread = player->thread;
-	while (player->edge < thread->slices.count && !is_edge(replay, &thread->slices.items[player->edge]))
+	while (player->edge < thread->slices.count &&
+	       !is_edge(replay, &thread->slices.items[player->edge]))
 		player->edge++;
 	if (player->edge < thread->slices.count && slice_end(thread, player->edge) <= replay->to)
 		heap_push(replay, (struct edge){ slice_end(thread, player->edge), thread->index });
@@ -130,7 +136,8 @@ static void cross_edge(struct replay *replay, struct edge edge)
 {
 	struct player *player = &replay->players[edge.thread];
 	const struct thread *thread = player->thread;
-	uint32_t source = player->started ? thread->slices.items[player->edge++].waker : thread->parent;
+	uint32_t source =
+		player->started ? thread->slices.items[player->edge++].waker : thread->parent;
 	struct player *waker = &replay->players[source];
 	if (waker->started) {
 		play_until(replay, waker, edge.time);
@@ -149,7 +156,8 @@ static double play(struct replay *replay)
 	replay->work = 0;
 	model_each_thread(thread, replay->model) {
 		struct player *player = &replay->players[thread->index];
-		*player = (struct player){ thread, player->needed, .pace = player->pace, .played = MAX(thread->start, replay->from) };
+		*player = (struct player){ thread, player->needed, .pace = player->pace,
+					   .played = MAX(thread->start, replay->from) };
 		if (player->needed && thread->start < replay->to)
 			heap_push(replay, (struct edge){ thread->start, thread->index });
 	}
@@ -167,7 +175,8 @@ static double play(struct replay *replay)
 	return longest;
 }
 
-/* A lock's waits go, and a barrier's with its threads' work made even; otherwise the work itself. */
+/* A lock's waits go, and a barrier's with its threads' work made even; otherwise the work itself.
+ */
 static void mark_removed(struct inquiry *inquiry, struct replay *replay, const struct cause *cause)
 {
 	const struct model *model = replay->model;
@@ -180,13 +189,17 @@ static void mark_removed(struct inquiry *inquiry, struct replay *replay, const s
 	for (uint32_t i = 1; i < model->activities.count; i++) {
 		const struct activity *activity = activity_at(model, i);
 		if (cause->class == CLASS_LOCK || cause->class == CLASS_BARRIER) {
-			replay->removed[i] = map_get(&objects, activity->object ? activity->object : activity->file);
+			replay->removed[i] = map_get(&objects, activity->object ? activity->object
+										: activity->file);
 			continue;
 		}
-		enum reason reason = reason_for(model, activity->running ? CHARGE_WORK : CHARGE_WAIT, i);
-		uint32_t function = place_of(&inquiry->survey.places, activity_stack(activity)).function;
+		enum reason reason =
+			reason_for(model, activity->running ? CHARGE_WORK : CHARGE_WAIT, i);
+		uint32_t function =
+			place_of(&inquiry->survey.places, activity_stack(activity)).function;
 		bool its_own_cost = reason == REASON_WEFT && cause->class == CLASS_SYSCALL;
-		replay->removed[i] = (class_of(reason) == cause->class || its_own_cost) && map_get(&functions, function) &&
+		replay->removed[i] = (class_of(reason) == cause->class || its_own_cost) &&
+				     map_get(&functions, function) &&
 				     (reason != REASON_AWAITING_OUTSIDE || reason == cause->reason);
 	}
 	map_free(&objects);
@@ -197,7 +210,9 @@ static double own_time(const struct thread *thread)
 {
 	double time = 0;
 	for (size_t i = 0; i < thread->slices.count; i++)
-		time += thread->slices.items[i].waker ? 0 : slice_end(thread, i) - thread->slices.items[i].start;
+		time += thread->slices.items[i].waker
+				? 0
+				: slice_end(thread, i) - thread->slices.items[i].start;
 	return MAX(time, 1);
 }
 
@@ -210,7 +225,8 @@ static void even_out(struct inquiry *inquiry, struct replay *replay, uint32_t ba
 			if (inquiry->survey.ties.threads[thread->index].barrier != barrier)
 				continue;
 			if (pass == 1)
-				replay->players[thread->index].pace = total / parties / own_time(thread);
+				replay->players[thread->index].pace =
+					total / parties / own_time(thread);
 			total += pass == 0 ? own_time(thread) : 0;
 			parties += pass == 0;
 		}
@@ -248,7 +264,8 @@ double predict_speedup(struct inquiry *inquiry, const struct profile *profile,
 	const struct thread *last = path_last_thread(model);
 	needed[inquiry->survey.ties.threads[last->index].group] = true;
 	model_each_thread(thread, model) {
-		replay.players[thread->index].needed = needed[inquiry->survey.ties.threads[thread->index].group];
+		replay.players[thread->index].needed =
+			needed[inquiry->survey.ties.threads[thread->index].group];
 		replay.players[thread->index].pace = 1;
 	}
 	double unchanged = play(&replay);

@@ -19,7 +19,9 @@ struct holding {
 
 struct profile profile_make(struct model *model, uint64_t from, uint64_t to)
 {
-	return (struct profile){ .model = model, .from = from, .to = MAX(to, from + 1), .weight = 1 };
+	return (struct profile){
+		.model = model, .from = from, .to = MAX(to, from + 1), .weight = 1
+	};
 }
 
 bool waits_for_lock(const struct model *model, const struct activity *activity)
@@ -91,7 +93,9 @@ static void add_sample(struct profile *profile, const struct thread *thread,
 
 static uint32_t next_wait(const struct thread *thread, size_t index)
 {
-	enum { FARTHEST = 64 };
+	enum {
+		FARTHEST = 64
+	};
 	for (size_t i = index; i < MIN(thread->slices.count, index + FARTHEST); i++) {
 		if (thread->slices.items[i].state == STATE_BLOCKED)
 			return thread->slices.items[i].activity;
@@ -111,7 +115,8 @@ static void charge_running(struct profile *profile, const struct thread *thread,
 	struct charge_key key = key_for(CHARGE_WORK, thread, 0, holding);
 	uint32_t pool = must(intern(&profile->pool_numbers, &key, sizeof(key))) - 1;
 	if (pool == profile->pools.count)
-		must(vec_push(&profile->pools, (struct sample_pool){ .key = key, .last_time = to }));
+		must(vec_push(&profile->pools,
+			      (struct sample_pool){ .key = key, .last_time = to }));
 	profile->pools.items[pool].running += (to - from) * profile->weight;
 	for (size_t i = thread_sample_from(thread, from);
 	     i < thread->samples.count && thread->samples.items[i].time < to; i++)
@@ -186,7 +191,8 @@ static void charge_lock_wait(struct profile *profile, const struct thread *threa
 			}
 		}
 		if (from < held_from) {
-			struct charge_key key = key_for(CHARGE_HANDOVER, holder, slice->activity, &holding);
+			struct charge_key key =
+				key_for(CHARGE_HANDOVER, holder, slice->activity, &holding);
 			add(profile, &key, holding.released_at, from, held_from);
 		}
 		charge_holder(profile, holder, held_from, held_to, &holding);
@@ -215,7 +221,8 @@ void profile_charge(struct profile *profile, const struct thread *thread, size_t
 			continue;
 		struct holding holding = { lock, hold->taken_at, hold->released_at, 0 };
 		charge_slice(profile, thread, slice, from, MAX(from, hold->start), &none);
-		charge_slice(profile, thread, slice, MAX(from, hold->start), MIN(to, hold->end), &holding);
+		charge_slice(profile, thread, slice, MAX(from, hold->start), MIN(to, hold->end),
+			     &holding);
 		from = MIN(to, hold->end);
 	}
 	charge_slice(profile, thread, slice, from, to, &none);
@@ -227,13 +234,15 @@ void profile_charge_own(struct profile *profile, const struct thread *thread, ui
 	for (size_t i = thread_slice_before(thread, profile->from + 1);
 	     i < thread->slices.count && thread->slices.items[i].start < until; i++) {
 		const struct slice *slice = &thread->slices.items[i];
-		if (slice->state == STATE_RUNNING || (slice->state == STATE_BLOCKED && !slice->waker))
+		if (slice->state == STATE_RUNNING ||
+		    (slice->state == STATE_BLOCKED && !slice->waker))
 			charge_slice(profile, thread, i, MAX(profile->from, slice->start),
 				     MIN(until, slice_end(thread, i)), &(struct holding){ 0 });
 	}
 }
 
-/* Running time that no sample fell in: within a lock it stays unknown, else the nearest stands in. */
+/* Running time that no sample fell in: within a lock it stays unknown, else the nearest stands in.
+ */
 static void charge_unsampled(struct profile *profile, uint32_t index)
 {
 	struct sample_pool pool = profile->pools.items[index];

@@ -7,7 +7,8 @@
 #include "diagnose/blame.h"
 #include "diagnose/thresholds.h"
 
-/* Even in a crowd, waste such as spinning or faulting keeps this many times its own running time. */
+/* Even in a crowd, waste such as spinning or faulting keeps this many times its own running time.
+ */
 #define MOST_FOLDED_ONTO_WASTE 4.0
 
 struct demand {
@@ -67,7 +68,8 @@ static struct crowd measure_crowd(struct survey *survey, const struct profile *p
 		}
 		crowd.unneeded += running;
 		vec_each(sample, &thread->samples)
-			must(map_add(&by_stack, activity_at(model, sample->activity)->stack, sample->period));
+			must(map_add(&by_stack, activity_at(model, sample->activity)->stack,
+				     sample->period));
 	}
 	crowd.hog = place_of(&survey->places, heaviest_key(&by_stack));
 	map_free(&by_stack);
@@ -80,13 +82,15 @@ static enum reason judge(const struct survey *survey, const struct demand *deman
 			 const struct crowd *crowd)
 {
 	double wanted = demand->working + demand->all_queued;
-	double held_back = MAX(demand->queued[PARTY_IDLE], MIN(survey->model->throttled, demand->all_queued));
+	double held_back =
+		MAX(demand->queued[PARTY_IDLE], MIN(survey->model->throttled, demand->all_queued));
 	double outside = demand->queued[PARTY_OTHER] + demand->queued[PARTY_KERNEL];
 	unsigned cpus_used = __builtin_popcountll(crowd->cpus_used);
 	if (held_back > CONFINED * wanted)
 		return REASON_THROTTLED;
 	if (demand->queued[PARTY_TRACED] > CONFINED * wanted && cpus_used &&
-	    cpus_used < MIN(MIN(survey->cpus, crowd->members), 64) && crowd->needed > crowd->unneeded)
+	    cpus_used < MIN(MIN(survey->cpus, crowd->members), 64) &&
+	    crowd->needed > crowd->unneeded)
 		return REASON_CONFINED;
 	if (demand->all_queued <= CROWDED * wanted)
 		return REASON_COMPUTING;
@@ -118,7 +122,9 @@ void blame_queueing(struct blames *blames, struct survey *survey, const struct p
 		return;
 	struct crowd crowd = measure_crowd(survey, profile);
 	enum reason reason = judge(survey, &demand, &crowd);
-	struct place place = reason == REASON_DISPLACED && crowd.hog.function ? crowd.hog : busiest_place(blames);
+	struct place place = reason == REASON_DISPLACED && crowd.hog.function
+				     ? crowd.hog
+				     : busiest_place(blames);
 	blames->queued = demand.all_queued;
 	blames->queued_outside = demand.queued[PARTY_OTHER] + demand.queued[PARTY_KERNEL];
 	blames->competitors = crowd.members;

@@ -48,7 +48,8 @@ static cause_list group_by_class_and_function(const struct blames *blames)
 		enum finding_class class = class_of(blame->reason);
 		uint64_t key = map_pair(class, blame->place.function);
 		if (!map_get(&numbers, key)) {
-			must(vec_push(&causes, (struct cause){ .class = class, .place = blame->place }));
+			must(vec_push(&causes,
+				      (struct cause){ .class = class, .place = blame->place }));
 			must(map_put(&numbers, key, causes.count));
 		}
 		take_part(&causes.items[map_get(&numbers, key) - 1], blame);
@@ -64,7 +65,8 @@ static uint32_t stack_of(const struct inquiry *inquiry, const struct blame *blam
 }
 
 /* Whether the other cause is the same code's time at moments when it happened to delay nobody. */
-static bool is_same_story(struct inquiry *inquiry, const struct cause *cause, const struct cause *other)
+static bool is_same_story(struct inquiry *inquiry, const struct cause *cause,
+			  const struct cause *other)
 {
 	if (other->class == CLASS_LOCK || other->class == CLASS_BARRIER || !other->parts.count)
 		return false;
@@ -78,13 +80,15 @@ static bool is_same_story(struct inquiry *inquiry, const struct cause *cause, co
 static void absorb(struct inquiry *inquiry, cause_list *causes, double least)
 {
 	vec_each(cause, causes) {
-		bool confined = cause->parts.count && cause->parts.items[0]->reason >= REASON_CONFINED;
+		bool confined =
+			cause->parts.count && cause->parts.items[0]->reason >= REASON_CONFINED;
 		if (cause->time < least ||
 		    (cause->class != CLASS_LOCK && cause->class != CLASS_BARRIER && !confined))
 			continue;
 		vec_each(other, causes) {
 			bool in_the_way = cause->class == CLASS_LOCK || other->time > cause->time;
-			if (other != cause && in_the_way && cause->time >= ABSORBING_RATIO * other->time &&
+			if (other != cause && in_the_way &&
+			    cause->time >= ABSORBING_RATIO * other->time &&
 			    is_same_story(inquiry, cause, other))
 				take_parts(cause, other);
 		}
@@ -114,7 +118,8 @@ static struct place common_caller(struct inquiry *inquiry, const struct cause *c
 					must(map_add(&inclusive, function, (*part)->time));
 				} else if (pass == 1 && time >= cause->time / 2 && time < least) {
 					least = time;
-					best = (struct place){ function, &stack->frames[i], id, false };
+					best = (struct place){ function, &stack->frames[i], id,
+							       false };
 				}
 			}
 		}
@@ -130,18 +135,28 @@ static uint64_t likeness(struct inquiry *inquiry, const struct blame *blame)
 	const struct charge_key *key = &blame->charge->key;
 	const struct activity *activity = activity_at(inquiry->model, key->activity);
 	enum reason reason = reason_for(inquiry->model, key->kind, key->activity);
-	uint32_t function = place_innermost(&inquiry->survey.places, activity_stack(activity)).function;
-	bool by_call = class_of(reason) != CLASS_CPU && reason != REASON_FAULTING && reason != REASON_ALLOCATING;
+	uint32_t function =
+		place_innermost(&inquiry->survey.places, activity_stack(activity)).function;
+	bool by_call = class_of(reason) != CLASS_CPU && reason != REASON_FAULTING &&
+		       reason != REASON_ALLOCATING;
 	return map_pair(function, (by_call ? activity->call : 0) << 8 | reason) + 1;
 }
 
 static void refine(struct inquiry *inquiry, struct cause *cause)
 {
-	enum { BY_REASON, BY_OBJECT, BY_FILE, BY_THREAD, BY_LIKENESS, AXES };
+	enum {
+		BY_REASON,
+		BY_OBJECT,
+		BY_FILE,
+		BY_THREAD,
+		BY_LIKENESS,
+		AXES
+	};
 	struct map weights[AXES] = { 0 };
 	vec_each(part, &cause->parts) {
 		const struct blame *blame = *part;
-		const struct activity *activity = activity_at(inquiry->model, blame->charge->key.activity);
+		const struct activity *activity =
+			activity_at(inquiry->model, blame->charge->key.activity);
 		uint64_t time = blame->time + 1;
 		if (class_of(blame->reason) == cause->class) {
 			must(map_add(&weights[BY_REASON], blame->reason, time));
@@ -162,8 +177,8 @@ static void refine(struct inquiry *inquiry, struct cause *cause)
 		    likeness(inquiry, *part) == likest)
 			cause->typical = *part;
 	}
-	struct place hottest = place_find(&inquiry->survey.places, stack_of(inquiry, cause->typical),
-					  cause->place.function);
+	struct place hottest = place_find(&inquiry->survey.places,
+					  stack_of(inquiry, cause->typical), cause->place.function);
 	if (hottest.function && cause->class != CLASS_LOCK)
 		cause->place = hottest;
 	for (size_t i = 0; i < AXES; i++)
@@ -171,24 +186,29 @@ static void refine(struct inquiry *inquiry, struct cause *cause)
 }
 
 /* What is left of a class is a cause too, if there is enough of it. */
-static void gather_spread(struct inquiry *inquiry, struct verdict *verdict, cause_list *rejected, double least)
+static void gather_spread(struct inquiry *inquiry, struct verdict *verdict, cause_list *rejected,
+			  double least)
 {
-	for (enum finding_class class = 0; class <= CLASS_RUNQUEUE; class++) {
+	for (enum finding_class class = 0; class <= CLASS_RUNQUEUE; class ++) {
 		struct cause spread = { .class = class, .spread = true };
-		if (time_of_class(rejected, class) < MAX(least, LEAST_SPREAD_SHARE * verdict->blames.total))
+		if (time_of_class(rejected, class) <
+		    MAX(least, LEAST_SPREAD_SHARE * verdict->blames.total))
 			continue;
 		vec_each(cause, rejected) {
 			if (cause->class == class)
 				take_parts(&spread, cause);
 		}
 		spread.place = common_caller(inquiry, &spread);
-		/* One place to look is worth more than many, so it goes ahead only if much larger. */
+		/* One place to look is worth more than many, so it goes ahead only if much larger.
+		 */
 		size_t at = 0;
-		while (at < verdict->causes.count && verdict->causes.items[at].time * 2 > spread.time)
+		while (at < verdict->causes.count &&
+		       verdict->causes.items[at].time * 2 > spread.time)
 			at++;
 		must(vec_push(&verdict->causes, spread));
 		struct cause *items = verdict->causes.items;
-		memmove(&items[at + 1], &items[at], (verdict->causes.count - at - 1) * sizeof(*items));
+		memmove(&items[at + 1], &items[at],
+			(verdict->causes.count - at - 1) * sizeof(*items));
 		items[at] = spread;
 	}
 }

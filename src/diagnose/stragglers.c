@@ -19,7 +19,8 @@ static double share_in_rounds(const struct survey *survey, const struct profile 
 			      const struct charge *charge)
 {
 	uint64_t last = survey->ties.threads[charge->key.thread].last_round;
-	double buckets = ((double)last - profile->from) * PROFILE_BUCKETS / (profile->to - profile->from);
+	double buckets =
+		((double)last - profile->from) * PROFILE_BUCKETS / (profile->to - profile->from);
 	double before = 0;
 	double all = 0;
 	for (size_t i = 0; i < PROFILE_BUCKETS; i++) {
@@ -37,7 +38,8 @@ static size_t weigh_parties(struct survey *survey, const struct profile *window,
 	uint32_t barrier = ties[straggler->index].barrier;
 	size_t alike = 0;
 	model_each_thread(thread, survey->model)
-		alike += ties[thread->index].barrier == barrier && same_role(survey->model, thread, straggler);
+		alike += ties[thread->index].barrier == barrier &&
+			 same_role(survey->model, thread, straggler);
 
 	SCOPED_PROFILE profile = profile_make(survey->model, window->from, window->to);
 	size_t parties = 0;
@@ -78,8 +80,10 @@ static void split_off_excess(struct blames *blames, struct survey *survey,
 		double own = map_get(&on_path, excess.place.function);
 		if (barrier_of(survey, &excess) != barrier || !own)
 			continue;
-		double peer = MAX(map_get(&overall, excess.place.function) - own, 0) / (parties - 1);
-		excess.time *= share_in_rounds(survey, profile, excess.charge) * MAX(1 - peer / own, 0);
+		double peer =
+			MAX(map_get(&overall, excess.place.function) - own, 0) / (parties - 1);
+		excess.time *=
+			share_in_rounds(survey, profile, excess.charge) * MAX(1 - peer / own, 0);
 		excess.reason = REASON_STRAGGLING;
 		excess.object = barrier;
 		blames->parts.items[i].time -= excess.time;

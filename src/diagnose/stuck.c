@@ -12,7 +12,8 @@ uint64_t stuck_threshold(const struct model *model)
 
 bool stuck_was_alive(const struct model *model, const struct thread *thread)
 {
-	return !thread->ended || (thread->wait.object && WIFSIGNALED(process_of(model, thread)->status));
+	return !thread->ended ||
+	       (thread->wait.object && WIFSIGNALED(process_of(model, thread)->status));
 }
 
 static struct stuck examine(const struct model *model, const struct thread *thread, uint64_t least)
@@ -49,7 +50,8 @@ static void find_holders(const struct model *model, struct stuck *stuck)
 			const struct thread *rival = map_get_pointer(&holders, held->lock);
 			bool frozen = stuck[thread->index].thread || thread->ended;
 			bool rival_frozen = rival && (stuck[rival->index].thread || rival->ended);
-			if (known && (held->shared ? rival_frozen && !frozen : known->seen > held->seen))
+			if (known &&
+			    (held->shared ? rival_frozen && !frozen : known->seen > held->seen))
 				continue;
 			must(map_put_pointer(&holders, held->lock, thread));
 			must(map_put_pointer(&holds, held->lock, held));
@@ -100,7 +102,8 @@ bool stuck_has_other_end(const struct process *process, const struct stuck *it)
 static const struct thread *other_end(const struct model *model, const struct stuck *it)
 {
 	const struct resource *pipe = resource_at(model, it->resource);
-	const struct signal_mark *last = it->call == CALL_READ ? &pipe->last_signal : &pipe->last_read;
+	const struct signal_mark *last =
+		it->call == CALL_READ ? &pipe->last_signal : &pipe->last_read;
 	const struct thread *user = thread_at(model, last->thread);
 	if (user && user != it->thread && !user->ended)
 		return user;
@@ -123,8 +126,10 @@ static const struct thread *joined_thread(const struct model *model, const struc
 	if (object->thread)
 		return thread_at(model, object->thread);
 	/* glibc waits for the word that holds the thread's tid to be cleared. */
-	const struct thread *thread = map_get_pointer(&model->thread_by_tid, map_pair(it->thread->host, it->thread->call.expected));
-	return thread && thread->process == it->thread->process && thread != it->thread ? thread : NULL;
+	const struct thread *thread = map_get_pointer(
+		&model->thread_by_tid, map_pair(it->thread->host, it->thread->call.expected));
+	return thread && thread->process == it->thread->process && thread != it->thread ? thread
+											: NULL;
 }
 
 struct stuck *stuck_find(const struct model *model, uint64_t least)

@@ -4,15 +4,16 @@
 #include "diagnose/names.h"
 
 const struct table_kind *const table_kinds[] = {
-	&spans_table,	  &threads_table,  &locks_table, &lock_threads_table, &lock_pairs_table,
-	&functions_table, &syscalls_table, &files_table, &processes_table,    &cpus_table,
-	&interrupts_table, NULL,
+	&spans_table,	   &threads_table,   &locks_table,	&lock_threads_table,
+	&lock_pairs_table, &functions_table, &syscalls_table,	&files_table,
+	&processes_table,  &cpus_table,	     &interrupts_table, NULL,
 };
 
 static int compare_rows(const void *a, const void *b, void *column)
 {
 	int index = *(const int *)column;
-	return COMPARE(((const union table_cell *)b)[index].number, ((const union table_cell *)a)[index].number);
+	return COMPARE(((const union table_cell *)b)[index].number,
+		       ((const union table_cell *)a)[index].number);
 }
 
 struct table table_make(const struct table_kind *kind, struct model *model)
@@ -26,7 +27,8 @@ struct table table_make(const struct table_kind *kind, struct model *model)
 	table.rows = table.cells.count / table.width;
 	int order = kind->order;
 	if (order >= 0 && table.rows)
-		qsort_r(table.cells.items, table.rows, table.width * sizeof(union table_cell), compare_rows, &order);
+		qsort_r(table.cells.items, table.rows, table.width * sizeof(union table_cell),
+			compare_rows, &order);
 	return table;
 }
 

@@ -33,6 +33,7 @@ struct table_kind {
 	const struct column *columns;
 	int order; /* the column that the rows descend by, or -1 to keep them as they come */
 	void (*fill)(struct table *table, struct places *places);
+	bool minor; /* the text shows it only on request */
 };
 
 struct table {

@@ -28,20 +28,24 @@ static void fill_locks(struct table *table, struct places *places)
 	}
 }
 
+static const struct column locks_columns[] = {
+	{ "name", "lock", COLUMN_TEXT },
+	{ "kind", "kind", COLUMN_TEXT },
+	{ "pid", NULL, COLUMN_ID },
+	{ "waits", "waits", COLUMN_COUNT },
+	{ "wait_seconds", "waited", COLUMN_TIME },
+	{ "longest_wait_seconds", "longest", COLUMN_TIME },
+	{ "held_seconds", "held up", COLUMN_TIME },
+	{ "holder", "mostly by", COLUMN_TEXT },
+	{ 0 },
+};
+
 const struct table_kind locks_table = {
-	"locks", "Locks",
-	(const struct column[]){
-		{ "name", "lock", COLUMN_TEXT },
-		{ "kind", "kind", COLUMN_TEXT },
-		{ "pid", NULL, COLUMN_ID },
-		{ "waits", "waits", COLUMN_COUNT },
-		{ "wait_seconds", "waited", COLUMN_TIME },
-		{ "longest_wait_seconds", "longest", COLUMN_TIME },
-		{ "held_seconds", "held up", COLUMN_TIME },
-		{ "holder", "mostly by", COLUMN_TEXT },
-		{ 0 },
-	},
-	.order = 4, fill_locks,
+	.name = "locks",
+	.title = "Locks",
+	.columns = locks_columns,
+	.order = 4,
+	.fill = fill_locks,
 };
 
 static void fill_lock_threads(struct table *table, struct places *places)
@@ -65,16 +69,21 @@ static void fill_lock_threads(struct table *table, struct places *places)
 	map_free(&waited);
 }
 
+static const struct column lock_threads_columns[] = {
+	{ "lock", "lock", COLUMN_TEXT },
+	{ "tid", "waiter", COLUMN_ID },
+	{ "waits", "waits", COLUMN_COUNT },
+	{ "wait_seconds", "waited", COLUMN_TIME },
+	{ 0 },
+};
+
 const struct table_kind lock_threads_table = {
-	"lock_threads", "Locks by thread",
-	(const struct column[]){
-		{ "lock", "lock", COLUMN_TEXT },
-		{ "tid", "waiter", COLUMN_ID },
-		{ "waits", "waits", COLUMN_COUNT },
-		{ "wait_seconds", "waited", COLUMN_TIME },
-		{ 0 },
-	},
-	.order = 3, fill_lock_threads,
+	.name = "lock_threads",
+	.title = "Locks by thread",
+	.columns = lock_threads_columns,
+	.order = 3,
+	.fill = fill_lock_threads,
+	.minor = true,
 };
 
 static void fill_lock_pairs(struct table *table, struct places *places)
@@ -91,15 +100,17 @@ static void fill_lock_pairs(struct table *table, struct places *places)
 	}
 }
 
+static const struct column lock_pairs_columns[] = {
+	{ "lock", "lock", COLUMN_TEXT },	   { "waiter", "waiter", COLUMN_ID },
+	{ "holder", "holder", COLUMN_ID },	   { "waits", "waits", COLUMN_COUNT },
+	{ "wait_seconds", "waited", COLUMN_TIME }, { 0 },
+};
+
 const struct table_kind lock_pairs_table = {
-	"lock_pairs", "Locks by pair",
-	(const struct column[]){
-		{ "lock", "lock", COLUMN_TEXT },
-		{ "waiter", "waiter", COLUMN_ID },
-		{ "holder", "holder", COLUMN_ID },
-		{ "waits", "waits", COLUMN_COUNT },
-		{ "wait_seconds", "waited", COLUMN_TIME },
-		{ 0 },
-	},
-	.order = 4, fill_lock_pairs,
+	.name = "lock_pairs",
+	.title = "Locks by pair",
+	.columns = lock_pairs_columns,
+	.order = 4,
+	.fill = fill_lock_pairs,
+	.minor = true,
 };

@@ -20,25 +20,29 @@ static void fill_threads(struct table *table, struct places *places)
 	}
 }
 
+static const struct column threads_columns[] = {
+	{ "tid", "tid", COLUMN_ID },
+	{ "pid", NULL, COLUMN_ID },
+	{ "name", "name", COLUMN_TEXT },
+	{ "routine", "routine", COLUMN_TEXT },
+	{ "running_seconds", "running", COLUMN_TIME },
+	{ "runnable_seconds", "runnable", COLUMN_TIME },
+	{ "blocked_seconds", "blocked", COLUMN_TIME },
+	{ "waits", "waits", COLUMN_COUNT },
+	{ "irq_seconds", "irq", COLUMN_TIME },
+	{ "softirq_seconds", "softirq", COLUMN_TIME },
+	{ "fault_seconds", "faults", COLUMN_TIME },
+	{ "faults", NULL, COLUMN_COUNT },
+	{ "uncontended_locks", NULL, COLUMN_COUNT },
+	{ 0 },
+};
+
 const struct table_kind threads_table = {
-	"threads", "Threads",
-	(const struct column[]){
-		{ "tid", "tid", COLUMN_ID },
-		{ "pid", NULL, COLUMN_ID },
-		{ "name", "name", COLUMN_TEXT },
-		{ "routine", "routine", COLUMN_TEXT },
-		{ "running_seconds", "running", COLUMN_TIME },
-		{ "runnable_seconds", "runnable", COLUMN_TIME },
-		{ "blocked_seconds", "blocked", COLUMN_TIME },
-		{ "waits", "waits", COLUMN_COUNT },
-		{ "irq_seconds", "irq", COLUMN_TIME },
-		{ "softirq_seconds", "softirq", COLUMN_TIME },
-		{ "fault_seconds", "faults", COLUMN_TIME },
-		{ "faults", NULL, COLUMN_COUNT },
-		{ "uncontended_locks", NULL, COLUMN_COUNT },
-		{ 0 },
-	},
-	.order = 4, fill_threads,
+	.name = "threads",
+	.title = "Threads",
+	.columns = threads_columns,
+	.order = 4,
+	.fill = fill_threads,
 };
 
 struct family {
@@ -52,10 +56,13 @@ struct family {
 static void add_process(struct table *table, const struct model *model, const struct family *family,
 			uint32_t index, int depth)
 {
-	enum { DEEPEST_INDENT = 12 };
+	enum {
+		DEEPEST_INDENT = 12
+	};
 	const struct process *process = &model->processes.items[index];
-	SCOPED(string) *indented = must_format("%*s%s", 2 * MIN(depth, DEEPEST_INDENT), "",
-				       *process->command ? process->command : thread_at(model, process->main)->name);
+	SCOPED(string) *indented = must_format(
+		"%*s%s", 2 * MIN(depth, DEEPEST_INDENT), "",
+		*process->command ? process->command : thread_at(model, process->main)->name);
 	table_number(table, process->pid);
 	table_number(table, model->processes.items[process->parent].pid);
 	table_number(table, family->threads);
@@ -95,18 +102,23 @@ static void fill_processes(struct table *table, struct places *places)
 	free(families);
 }
 
+static const struct column processes_columns[] = {
+	{ "pid", "pid", COLUMN_ID },
+	{ "parent", NULL, COLUMN_ID },
+	{ "threads", "threads", COLUMN_COUNT },
+	{ "seconds", "lived", COLUMN_TIME },
+	{ "running_seconds", "running", COLUMN_TIME },
+	{ "command", "command", COLUMN_TEXT },
+	{ 0 },
+};
+
 const struct table_kind processes_table = {
-	"processes", "Processes",
-	(const struct column[]){
-		{ "pid", "pid", COLUMN_ID },
-		{ "parent", NULL, COLUMN_ID },
-		{ "threads", "threads", COLUMN_COUNT },
-		{ "seconds", "lived", COLUMN_TIME },
-		{ "running_seconds", "running", COLUMN_TIME },
-		{ "command", "command", COLUMN_TEXT },
-		{ 0 },
-	},
-	.order = -1, fill_processes,
+	.name = "processes",
+	.title = "Processes",
+	.columns = processes_columns,
+	.order = -1,
+	.fill = fill_processes,
+	.minor = true,
 };
 
 static void fill_cpus(struct table *table, struct places *places)
@@ -122,17 +134,22 @@ static void fill_cpus(struct table *table, struct places *places)
 	}
 }
 
+static const struct column cpus_columns[] = {
+	{ "cpu", "cpu", COLUMN_ID },
+	{ "running_seconds", "traced threads", COLUMN_TIME },
+	{ "irq_seconds", "irq", COLUMN_TIME },
+	{ "softirq_seconds", "softirq", COLUMN_TIME },
+	{ "switches", "switches", COLUMN_COUNT },
+	{ 0 },
+};
+
 const struct table_kind cpus_table = {
-	"cpus", "CPUs",
-	(const struct column[]){
-		{ "cpu", "cpu", COLUMN_ID },
-		{ "running_seconds", "traced threads", COLUMN_TIME },
-		{ "irq_seconds", "irq", COLUMN_TIME },
-		{ "softirq_seconds", "softirq", COLUMN_TIME },
-		{ "switches", "switches", COLUMN_COUNT },
-		{ 0 },
-	},
-	.order = -1, fill_cpus,
+	.name = "cpus",
+	.title = "CPUs",
+	.columns = cpus_columns,
+	.order = -1,
+	.fill = fill_cpus,
+	.minor = true,
 };
 
 static void fill_interrupts(struct table *table, struct places *places)
@@ -146,15 +163,16 @@ static void fill_interrupts(struct table *table, struct places *places)
 	}
 }
 
+static const struct column interrupts_columns[] = {
+	{ "kind", "kind", COLUMN_TEXT },    { "number", "number", COLUMN_ID },
+	{ "name", "name", COLUMN_TEXT },    { "count", "count", COLUMN_COUNT },
+	{ "seconds", "time", COLUMN_TIME }, { 0 },
+};
+
 const struct table_kind interrupts_table = {
-	"interrupts", "Interrupts",
-	(const struct column[]){
-		{ "kind", "kind", COLUMN_TEXT },
-		{ "number", "number", COLUMN_ID },
-		{ "name", "name", COLUMN_TEXT },
-		{ "count", "count", COLUMN_COUNT },
-		{ "seconds", "time", COLUMN_TIME },
-		{ 0 },
-	},
-	.order = 4, fill_interrupts,
+	.name = "interrupts",
+	.title = "Interrupts",
+	.columns = interrupts_columns,
+	.order = 4,
+	.fill = fill_interrupts,
 };

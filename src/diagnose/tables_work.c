@@ -16,7 +16,8 @@ static void fill_functions(struct table *table, struct places *places)
 {
 	VEC(struct function_totals) functions = { 0 };
 	vec_each(activity, &places->model->activities) {
-		const struct weft_stack *stack = trace_stack(places->model->trace, activity_stack(activity));
+		const struct weft_stack *stack =
+			trace_stack(places->model->trace, activity_stack(activity));
 		bool innermost = true;
 		for (uint32_t i = 0; stack && activity->time && i < stack->depth; i++) {
 			if (stack->frames[i].kernel && !stack->frames[stack->depth - 1].kernel)
@@ -45,18 +46,22 @@ static void fill_functions(struct table *table, struct places *places)
 	vec_free(&functions);
 }
 
+static const struct column functions_columns[] = {
+	{ "name", "function", COLUMN_TEXT },
+	{ "module", "module", COLUMN_TEXT },
+	{ "file", NULL, COLUMN_TEXT },
+	{ "self_seconds", "own CPU", COLUMN_TIME },
+	{ "total_seconds", "with callees", COLUMN_TIME },
+	{ "blocked_seconds", "blocked", COLUMN_TIME },
+	{ 0 },
+};
+
 const struct table_kind functions_table = {
-	"functions", "Functions",
-	(const struct column[]){
-		{ "name", "function", COLUMN_TEXT },
-		{ "module", "module", COLUMN_TEXT },
-		{ "file", NULL, COLUMN_TEXT },
-		{ "self_seconds", "own CPU", COLUMN_TIME },
-		{ "total_seconds", "with callees", COLUMN_TIME },
-		{ "blocked_seconds", "blocked", COLUMN_TIME },
-		{ 0 },
-	},
-	.order = 3, fill_functions,
+	.name = "functions",
+	.title = "Functions",
+	.columns = functions_columns,
+	.order = 3,
+	.fill = fill_functions,
 };
 
 static void fill_syscalls(struct table *table, struct places *places)
@@ -72,17 +77,18 @@ static void fill_syscalls(struct table *table, struct places *places)
 	}
 }
 
+static const struct column syscalls_columns[] = {
+	{ "name", "call", COLUMN_TEXT },      { "count", "count", COLUMN_COUNT },
+	{ "errors", "errors", COLUMN_COUNT }, { "seconds", "time", COLUMN_TIME },
+	{ "bytes", "moved", COLUMN_SIZE },    { 0 },
+};
+
 const struct table_kind syscalls_table = {
-	"syscalls", "System calls",
-	(const struct column[]){
-		{ "name", "call", COLUMN_TEXT },
-		{ "count", "count", COLUMN_COUNT },
-		{ "errors", "errors", COLUMN_COUNT },
-		{ "seconds", "time", COLUMN_TIME },
-		{ "bytes", "moved", COLUMN_SIZE },
-		{ 0 },
-	},
-	.order = 3, fill_syscalls,
+	.name = "syscalls",
+	.title = "System calls",
+	.columns = syscalls_columns,
+	.order = 3,
+	.fill = fill_syscalls,
 };
 
 static void fill_files(struct table *table, struct places *places)
@@ -100,19 +106,19 @@ static void fill_files(struct table *table, struct places *places)
 	}
 }
 
+static const struct column files_columns[] = {
+	{ "name", "file", COLUMN_TEXT },      { "kind", NULL, COLUMN_TEXT },
+	{ "reads", "reads", COLUMN_COUNT },   { "bytes_read", "read", COLUMN_SIZE },
+	{ "writes", "writes", COLUMN_COUNT }, { "bytes_written", "written", COLUMN_SIZE },
+	{ "seconds", "time", COLUMN_TIME },   { 0 },
+};
+
 const struct table_kind files_table = {
-	"files", "Files",
-	(const struct column[]){
-		{ "name", "file", COLUMN_TEXT },
-		{ "kind", NULL, COLUMN_TEXT },
-		{ "reads", "reads", COLUMN_COUNT },
-		{ "bytes_read", "read", COLUMN_SIZE },
-		{ "writes", "writes", COLUMN_COUNT },
-		{ "bytes_written", "written", COLUMN_SIZE },
-		{ "seconds", "time", COLUMN_TIME },
-		{ 0 },
-	},
-	.order = 6, fill_files,
+	.name = "files",
+	.title = "Files",
+	.columns = files_columns,
+	.order = 6,
+	.fill = fill_files,
 };
 
 static void fill_spans(struct table *table, struct places *places)
@@ -129,18 +135,22 @@ static void fill_spans(struct table *table, struct places *places)
 	}
 }
 
+static const struct column spans_columns[] = {
+	{ "name", "span", COLUMN_TEXT },
+	{ "count", "count", COLUMN_COUNT },
+	{ "seconds", "total", COLUMN_TIME },
+	{ "p50_seconds", "median", COLUMN_TIME },
+	{ "p90_seconds", "90%", COLUMN_TIME },
+	{ "p99_seconds", "99%", COLUMN_TIME },
+	{ "max_seconds", "longest", COLUMN_TIME },
+	{ "cpu_seconds", "CPU", COLUMN_TIME },
+	{ 0 },
+};
+
 const struct table_kind spans_table = {
-	"spans", "Spans",
-	(const struct column[]){
-		{ "name", "span", COLUMN_TEXT },
-		{ "count", "count", COLUMN_COUNT },
-		{ "seconds", "total", COLUMN_TIME },
-		{ "p50_seconds", "median", COLUMN_TIME },
-		{ "p90_seconds", "90%", COLUMN_TIME },
-		{ "p99_seconds", "99%", COLUMN_TIME },
-		{ "max_seconds", "longest", COLUMN_TIME },
-		{ "cpu_seconds", "CPU", COLUMN_TIME },
-		{ 0 },
-	},
-	.order = 2, fill_spans,
+	.name = "spans",
+	.title = "Spans",
+	.columns = spans_columns,
+	.order = 2,
+	.fill = fill_spans,
 };

@@ -47,8 +47,9 @@ static bool acts_as_barrier(const struct model *model, const struct resource *ob
 	if (object->kind == RESOURCE_BARRIER)
 		return true;
 	return (object->kind == RESOURCE_CONDITION || object->kind == RESOURCE_FUTEX) &&
-	       object->broadcasts >= FEWEST_ROUNDS && object->broadcasts * 10 >= object->signals * 9 &&
-	       waiter->routine && same_role(model, waiter, waker);
+	       object->broadcasts >= FEWEST_ROUNDS &&
+	       object->broadcasts * 10 >= object->signals * 9 && waiter->routine &&
+	       same_role(model, waiter, waker);
 }
 
 static void note_round(struct ties *ties, uint32_t thread, uint32_t barrier, uint64_t time)

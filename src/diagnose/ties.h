@@ -4,7 +4,7 @@
 #include "model/model.h"
 
 struct thread_ties {
-	uint32_t group; /* threads that wake one another, or run the same routine, share one */
+	uint32_t group;	  /* threads that wake one another, or run the same routine, share one */
 	uint32_t barrier; /* the one whose rounds it takes part in, if any */
 	uint64_t last_round;
 	uint64_t sleeps;    /* waits that the clock ended */

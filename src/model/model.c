@@ -104,6 +104,7 @@ void model_free(struct model *model)
 	map_free(&model->call_by_number);
 	map_free(&model->file_by_identity);
 	map_free(&model->interrupt_by_number);
+	map_free(&model->shared_objects);
 	free(model);
 }
 

@@ -111,6 +111,7 @@ struct model {
 	struct map call_by_number;
 	struct map file_by_identity;
 	struct map interrupt_by_number;
+	struct map shared_objects;
 	struct signal_mark last_send; /* on any socket or pipe */
 };
 

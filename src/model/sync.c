@@ -26,6 +26,25 @@ static enum resource_kind resource_kind_of(enum sync_kind kind)
 	}
 }
 
+/*
+ * Processes may map a shared object at different addresses, but always at one place in a page. So
+ * that place names it, which confuses only shared objects that lie whole pages apart.
+ */
+static void share_object(const struct arrival *at, uint64_t address)
+{
+	enum {
+		PAGE = 4096
+	};
+	struct model *model = at->model;
+	uint64_t place = map_pair(at->thread->host, address % PAGE);
+	uint32_t known = map_get(&model->shared_objects, place);
+	if (known && resource_at(model, known)->process != at->thread->process)
+		must(map_put(&process_of(model, at->thread)->objects, address, known));
+	else
+		must(map_put(&model->shared_objects, place,
+			     model_object(model, at->thread, address, RESOURCE_NONE)));
+}
+
 static uint32_t wrapped_object(const struct arrival *at, enum sync_kind kind, uint64_t address)
 {
 	uint32_t index = model_object(at->model, at->thread, address, RESOURCE_NONE);
@@ -87,12 +106,13 @@ void on_sync_wait(const struct arrival *at, const struct ev_sync_wait *event)
 	struct thread *thread = at->thread;
 	if (thread->wait.object)
 		end_wait(at);
+	if (event->shared)
+		share_object(at, event->object);
 	thread->wait = (struct current_wait){
 		.object = wrapped_object(at, event->kind, event->object),
 		.mutex = event->mutex ? wrapped_object(at, SYNC_MUTEX, event->mutex) : 0,
 		.site = at->event->stack,
 		.timed = event->timed,
-		.shared = event->kind == SYNC_READ_LOCK,
 		.since = at->time,
 		.first_slice = thread->slices.count - 1,
 	};
@@ -153,6 +173,8 @@ static void forget_held(struct thread *thread, uint32_t lock)
 
 void on_sync_release(const struct arrival *at, const struct ev_sync_release *event)
 {
+	if (event->shared)
+		share_object(at, event->object);
 	uint32_t lock = wrapped_object(at, event->kind, event->object);
 	struct hold hold = {
 		.end = at->time,
@@ -165,10 +187,12 @@ void on_sync_release(const struct arrival *at, const struct ev_sync_release *eve
 
 void on_sync_signal(const struct arrival *at, const struct ev_sync_signal *event)
 {
+	if (event->shared)
+		share_object(at, event->object);
 	uint32_t index = wrapped_object(at, event->kind, event->object);
 	struct resource *object = resource_at(at->model, index);
 	struct signal_mark mark = { at->time, at->thread->index, at->event->stack };
-	if (!object->waiters) {
+	if (event->unheard || !object->waiters) {
 		object->last_unheard = mark;
 		return;
 	}
@@ -179,6 +203,8 @@ void on_sync_signal(const struct arrival *at, const struct ev_sync_signal *event
 
 void on_sync_held(const struct arrival *at, const struct ev_sync_held *event)
 {
+	if (event->shared)
+		share_object(at, event->object);
 	uint32_t lock = model_object(at->model, at->thread, event->object, RESOURCE_NONE);
 	resource_at(at->model, lock)->kind = resource_kind_of(event->kind);
 	struct held_lock held = { lock, event->taken_at, at->time, event->kind == SYNC_READ_LOCK };

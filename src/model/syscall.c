@@ -186,6 +186,8 @@ void on_file_descriptor(const struct arrival *at, const struct ev_file_descripto
 		must(map_put(&model->file_by_identity, identity, file));
 	}
 	must(map_put(&process_of(model, at->thread)->files, (uint32_t)event->fd, file));
+	must(map_put(&process_of(model, at->thread)->written, (uint32_t)event->fd,
+		     event->writable));
 
 	struct current_call *current = &at->thread->call;
 	if (call_takes_descriptor(call_at(model, current->call)->kind) &&

@@ -76,6 +76,7 @@ void on_task_start(const struct arrival *at, const struct ev_task_start *event)
 		process->parent = parent->process;
 		process->command = process_of(at->model, parent)->command;
 		copy_map(&process->files, &process_of(at->model, parent)->files);
+		copy_map(&process->written, &process_of(at->model, parent)->written);
 	}
 }
 

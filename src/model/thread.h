@@ -50,10 +50,10 @@ struct interruption {
 struct current_call {
 	uint32_t call; /* 0 between calls */
 	uint32_t file;
-	uint32_t futex; /* the object behind a futex call's address */
-	bool timed;	/* it would end by itself */
-	bool waking;	/* a futex call that wakes */
-	bool counted;	/* a futex wait that no wrapper has counted */
+	uint32_t futex;	   /* the object behind a futex call's address */
+	bool timed;	   /* it would end by itself */
+	bool waking;	   /* a futex call that wakes */
+	bool counted;	   /* a futex wait that no wrapper has counted */
 	uint32_t expected; /* the value that a futex wait is for */
 	uint64_t argument;
 	uint64_t since;
@@ -65,7 +65,6 @@ struct current_wait {
 	uint32_t mutex;	 /* of a condition wait */
 	uint32_t site;
 	bool timed;
-	bool shared;
 	uint64_t since;
 	size_t first_slice;
 };
