@@ -10,29 +10,41 @@ from harness import PROGRAMS, program
 SOURCES = sorted(path for path in (PROGRAMS / "causes").iterdir() if path.suffix in (".c", ".cc"))
 
 
-def header(source, key):
-    found = re.search(rf"^\W*{key}: (.*)$", source.read_text(), re.MULTILINE)
-    return found[1].strip() if found else ""
+def facts(source, key):
+    return re.findall(rf"^ \* {key}: (.*)$", source.read_text(), re.MULTILINE)
+
+
+def options(source):
+    return shlex.split(" ".join(facts(source, "Record")))
+
+
+def accepted(cause):
+    """The pairs of class and function that "CLASS in A or B" or "A in F or B in G" allows."""
+    pairs, kind = set(), None
+    for choice in cause.split(" or "):
+        kind, function = choice.split(" in ") if " in " in choice else (kind, choice)
+        pairs.add((kind, function))
+    return pairs
 
 
 def mistake(source, findings):
     """What is wrong with the findings, or None."""
-    cause = header(source, "Cause")
+    causes = facts(source, "Cause")
     told = [(each["class"], each["function"], round(each["share"], 2)) for each in findings]
-    if cause == "none":
+    if causes == ["none"]:
         # Healthy work still takes CPU time, and saying where is no alarm.
-        alarms = [each for each in told if each[0] != "cpu"]
-        return f"false alarm: {told}" if alarms else None
-    kind, _, function = cause.partition(" in ")
-    if not told or told[0][:2] != (kind, function):
-        return f"not {cause}: {told}"
-    if header(source, "Resource") not in findings[0]["resource"]:
-        return f"not on {header(source, 'Resource')}: {findings[0]['resource']}"
+        return f"false alarm: {told}" if any(each[0] != "cpu" for each in told) else None
+    leading = findings[: len(causes)]
+    for cause in causes:
+        if not accepted(cause) & {(each["class"], each["function"]) for each in leading}:
+            return f"not {cause}: {told}"
+    for resource in facts(source, "Resource"):
+        if not any(resource in each["resource"] for each in leading):
+            return f"not on {resource}: {[each['resource'] for each in leading]}"
     return None
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 def test_the_planted_cause_comes_first(source, bpf, record):
-    options = shlex.split(header(source, "Record"))
-    report = record(program(f"causes/{source.name}"), options=options).report()
+    report = record(program(f"causes/{source.name}"), options=options(source)).report()
     assert mistake(source, report["findings"]) is None
