@@ -44,7 +44,7 @@ struct thread *model_thread(struct model *model, const struct weft_thread *ident
 /* The thread that has this tid on the host of `near`, or NULL. */
 struct thread *model_thread_by_tid(const struct model *model, const struct thread *near,
 				   int64_t tid);
-void tasks_free(struct model *model);
+void model_free_tasks(struct model *model);
 
 /* timeline.c */
 uint32_t model_activity(struct model *model, const struct activity *activity);

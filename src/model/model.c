@@ -83,7 +83,7 @@ void model_free(struct model *model)
 {
 	if (!model)
 		return;
-	tasks_free(model);
+	model_free_tasks(model);
 	spans_free(&model->spans);
 	vec_each(resource, &model->resources)
 		vec_free(&resource->holds);

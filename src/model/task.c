@@ -132,7 +132,7 @@ void on_thread_exit(const struct arrival *at, const struct ev_thread_exit *event
 	at->thread->end = at->time;
 }
 
-void tasks_free(struct model *model)
+void model_free_tasks(struct model *model)
 {
 	model_each_thread(thread, model) {
 		vec_free(&thread->slices);
