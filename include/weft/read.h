@@ -63,7 +63,7 @@ const char *weft_trace_damage(const struct weft_trace *trace, size_t index);
 /* Sets *event to NULL at the end. */
 struct weft_error *weft_trace_next(struct weft_trace *trace, const struct weft_event **event);
 
-/* Zero lets everything through. Events of no thread pass the pid, tid and CPU lists. */
+/* Zero lets everything through. Events of no thread pass the pid and tid lists. */
 struct weft_filter {
 	size_t size; /* sizeof(struct weft_filter) */
 	uint64_t from;

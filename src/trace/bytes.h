@@ -83,23 +83,32 @@ static inline uint64_t parser_fail(struct parser *in)
 	return 0;
 }
 
-static inline uint64_t get_varint(struct parser *in)
+/* For hot loops: tells of a failure at once, and leaves the parser as it was. */
+static inline bool try_varint(struct parser *in, uint64_t *out)
 {
 	const char *at = in->at;
 	if (likely(at < in->end && (uint8_t)*at < 0x80)) {
+		*out = (uint8_t)*at;
 		in->at = at + 1;
-		return (uint8_t)*at;
+		return true;
 	}
 	uint64_t value = 0;
 	for (unsigned shift = 0; at < in->end && shift < 64; shift += 7) {
 		uint8_t byte = *at++;
 		value |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte < 0x80) {
+			*out = value;
 			in->at = at;
-			return value;
+			return true;
 		}
 	}
-	return parser_fail(in);
+	return false;
+}
+
+static inline uint64_t get_varint(struct parser *in)
+{
+	uint64_t value;
+	return likely(try_varint(in, &value)) ? value : parser_fail(in);
 }
 
 static inline uint64_t get_at_most(struct parser *in, uint64_t most)

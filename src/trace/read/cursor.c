@@ -76,6 +76,8 @@ static struct weft_error *next_stored(struct cursor *cursor)
 		uint64_t time = event->context ? decoder->block.header.last_time : decoder->time;
 		event->time = cursor_time(cursor, time);
 		cursor->event = event;
+		cursor->steady = !event->context && cursor->clock.drift == 0 &&
+				 event->time == decoder->time + cursor->clock.offset;
 		return NULL;
 	}
 	decoder_release(decoder);
@@ -90,10 +92,10 @@ struct weft_error *cursor_advance_slowly(struct cursor *cursor)
 		cursor->event = &kept->event;
 		return NULL;
 	}
-	context_free(&cursor->context);
-	vec_free(&cursor->replay);
 	if (!cursor->after_replay)
 		return next_stored(cursor);
+	context_free(&cursor->context);
+	vec_free(&cursor->replay);
 	cursor->event = TAKE(cursor->after_replay);
 	return NULL;
 }
@@ -141,6 +143,7 @@ static struct weft_error *start_replay(struct cursor *cursor)
 		replay->items[replay->count - 1 - i] = kept;
 	}
 	cursor->after_replay = cursor->event;
+	cursor->steady = false;
 	return cursor_advance_slowly(cursor);
 }
 

@@ -20,6 +20,7 @@ struct cursor {
 	struct weft_event *event; /* the current one; NULL at the end */
 	struct decoder decoder;
 	size_t next_block;
+	bool steady; /* the rest of the block comes next, and its times need only the offset */
 
 	bool with_context;
 	struct context context;
@@ -42,17 +43,17 @@ static inline uint64_t cursor_time(const struct cursor *cursor, uint64_t file_ti
 struct weft_error *cursor_seek(struct cursor *cursor, uint64_t time, bool with_context);
 struct weft_error *cursor_advance_slowly(struct cursor *cursor);
 
-static inline struct weft_error *cursor_advance(struct cursor *cursor)
+/* False if it takes cursor_advance_slowly() to move on. */
+static inline __attribute__((always_inline)) bool cursor_advance_quickly(struct cursor *cursor)
 {
 	struct decoder *decoder = &cursor->decoder;
-	if (likely(decoder->left && !cursor->event->context)) {
-		cursor->event = decoder_next(decoder);
-		if (likely(cursor->event)) {
-			cursor->event->time = cursor_time(cursor, decoder->time);
-			return NULL;
-		}
-	}
-	return cursor_advance_slowly(cursor);
+	struct weft_event *event =
+		likely(cursor->steady && decoder->left) ? decoder_next(decoder) : NULL;
+	if (unlikely(!event))
+		return false;
+	event->time = decoder->time + cursor->clock.offset;
+	cursor->event = event;
+	return true;
 }
 
 /* How many of the file's events precede the current one. */

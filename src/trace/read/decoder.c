@@ -59,13 +59,16 @@ static bool read_lanes(struct decoder *decoder, struct parser *in, const thread_
 	       vec_cover(&decoder->values, cell_count + 1);
 }
 
-static void place_cells(struct decoder *decoder)
+static void place_lanes(struct decoder *decoder)
 {
 	vec_each(lane, &decoder->lanes) {
 		const struct stored_type *stored = stored_type_of(lane->event.type);
 		union weft_cell *cells = &decoder->cells.items[lane->first_cell];
 		struct weft_bytes *values = &decoder->values.items[lane->first_cell];
 		lane->event.cells = cells;
+		lane->columns = &decoder->columns.items[lane->first_column];
+		lane->delta_end =
+			stored->all_delta ? lane->columns + stored->type.field_count : NULL;
 		for (uint32_t i = 0; stored->indirect_count && i < stored->cell_count; i++) {
 			values[i].data = "";
 			if (kind_is_indirect(stored_type_kind(stored, i)))
@@ -81,6 +84,8 @@ static void place_columns(struct decoder *decoder, struct parser *in)
 		get_varint(in);
 	for (size_t i = COLUMN_LANE; i < decoder->columns.count; i++)
 		decoder->columns.items[i] = parser_of(get_bytes(in, get_varint(&sizes)));
+	decoder->lane_column = decoder->columns.items[COLUMN_LANE];
+	decoder->time_column = decoder->columns.items[COLUMN_TIME];
 }
 
 struct weft_error *decoder_open(struct decoder *decoder, const struct block *block)
@@ -110,7 +115,7 @@ struct weft_error *decoder_open(struct decoder *decoder, const struct block *blo
 		file_note_malformed(decoder->file, block);
 		return NULL;
 	}
-	place_cells(decoder);
+	place_lanes(decoder);
 	decoder->left = block->header.events;
 	return NULL;
 }
@@ -141,7 +146,7 @@ static __attribute__((noinline)) void get_cell(struct decoder *decoder, struct p
 	}
 }
 
-static __attribute__((noinline, cold)) struct weft_event *give_up(struct decoder *decoder)
+struct weft_event *decoder_give_up(struct decoder *decoder)
 {
 	decoder->left = 0;
 	decoder->intact = false;
@@ -149,39 +154,31 @@ static __attribute__((noinline, cold)) struct weft_event *give_up(struct decoder
 	return NULL;
 }
 
-struct weft_event *decoder_next(struct decoder *decoder)
+struct weft_event *decoder_read_rest(struct decoder *decoder, struct decoder_lane *lane, bool moved)
 {
-	struct parser *columns = decoder->columns.items;
-	uint64_t code = get_varint(&columns[COLUMN_LANE]);
-	uint64_t step = get_varint(&columns[COLUMN_TIME]);
-	if (unlikely(code / 2 >= decoder->lanes.count ||
-		     step > decoder->block.header.last_time - decoder->time))
-		return give_up(decoder);
-	decoder->time += step;
-	decoder->left--;
-
-	struct decoder_lane *lane = &decoder->lanes.items[code / 2];
-	bool failed = columns[COLUMN_LANE].failed | columns[COLUMN_TIME].failed;
-	if (code & 1) {
-		lane->event.cpu = get_varint(&columns[COLUMN_CPU]) - 1;
-		lane->event.stack = get_stack(decoder, &columns[COLUMN_STACK]);
-		failed |= columns[COLUMN_CPU].failed | columns[COLUMN_STACK].failed;
+	if (moved) {
+		struct parser *cpus = &decoder->columns.items[COLUMN_CPU];
+		struct parser *stacks = &decoder->columns.items[COLUMN_STACK];
+		lane->event.cpu = get_varint(cpus) - 1;
+		lane->event.stack = get_stack(decoder, stacks);
+		if (cpus->failed || stacks->failed)
+			return decoder_give_up(decoder);
 	}
-
 	const struct stored_type *stored = stored_type_of(lane->event.type);
 	const uint8_t *codings = stored->codings;
-	union weft_cell *cells = &decoder->cells.items[lane->first_cell];
-	columns += lane->first_column;
-	for (uint32_t i = 0, count = stored->type.field_count; i < count; i++) {
-		if (likely(codings[i] == CODING_DELTA))
-			cells[i].u += unzigzag(get_varint(&columns[i]));
+	union weft_cell *cells = (union weft_cell *)lane->event.cells;
+	struct parser *column = lane->columns;
+	for (uint32_t i = 0, count = stored->type.field_count; i < count; i++, column++) {
+		if (codings[i] == CODING_DELTA)
+			cells[i].u += unzigzag(get_varint(column));
 		else if (codings[i] == CODING_PLAIN)
-			cells[i].u = unzigzag(get_varint(&columns[i]));
+			cells[i].u = unzigzag(get_varint(column));
 		else
-			get_cell(decoder, &columns[i], stored, i, &cells[i]);
-		failed |= columns[i].failed;
+			get_cell(decoder, column, stored, i, &cells[i]);
+		if (unlikely(column->failed))
+			return decoder_give_up(decoder);
 	}
-	return unlikely(failed) ? give_up(decoder) : &lane->event;
+	return &lane->event;
 }
 
 void decoder_release(struct decoder *decoder)

@@ -37,10 +37,10 @@ static void build_heap(struct weft_trace *trace)
 		sift_down(trace, i);
 }
 
-static inline struct weft_error *advance_top(struct weft_trace *trace)
+static struct weft_error *advance_top(struct weft_trace *trace)
 {
 	struct cursor *top = trace->heap[0];
-	struct weft_error *error = cursor_advance(top);
+	struct weft_error *error = cursor_advance_quickly(top) ? NULL : cursor_advance_slowly(top);
 	if (unlikely(!top->event))
 		trace->heap[0] = trace->heap[--trace->heap_size];
 	if (trace->heap_size > 1)
@@ -48,22 +48,26 @@ static inline struct weft_error *advance_top(struct weft_trace *trace)
 	return error;
 }
 
-struct weft_error *trace_next(struct weft_trace *trace, const struct weft_event **out)
+static __attribute__((noinline)) struct weft_error *find_next(struct weft_trace *trace,
+							      const struct weft_event **out)
 {
 	struct selection *selection = &trace->selection;
 	*out = NULL;
+	trace->alone = NULL;
 	for (;;) {
-		if (likely(trace->top_given)) {
+		if (trace->top_given) {
 			trace->top_given = false;
 			TRY(advance_top(trace));
 		}
-		if (unlikely(!trace->heap_size))
+		if (!trace->heap_size)
 			return NULL;
 		const struct weft_event *event = trace->heap[0]->event;
-		if (unlikely(selection->to && event->time >= selection->to))
+		if (selection->to && event->time >= selection->to)
 			return NULL;
 		trace->top_given = true;
 		if (!selection->has_lists || selection_passes(selection, event)) {
+			if (trace->heap_size == 1 && !selection->has_lists && !selection->to)
+				trace->alone = trace->heap[0];
 			trace->time = event->time;
 			*out = event;
 			return NULL;
@@ -71,10 +75,21 @@ struct weft_error *trace_next(struct weft_trace *trace, const struct weft_event 
 	}
 }
 
+struct weft_error *trace_next(struct weft_trace *trace, const struct weft_event **out)
+{
+	struct cursor *cursor = trace->alone;
+	if (!cursor || !cursor_advance_quickly(cursor))
+		return find_next(trace, out);
+	trace->time = cursor->event->time;
+	*out = cursor->event;
+	return NULL;
+}
+
 static struct weft_error *seek(struct weft_trace *trace, uint64_t time, bool with_context)
 {
 	trace->heap_size = 0;
 	trace->top_given = false;
+	trace->alone = NULL;
 	trace->time = time;
 	for (size_t i = 0; i < trace->file_count; i++)
 		TRY(cursor_seek(&trace->cursors[i], time, with_context));
@@ -142,6 +157,7 @@ struct weft_error *trace_refresh(struct weft_trace *trace)
 		trace->top_given = false;
 		TRY(advance_top(trace));
 	}
+	trace->alone = NULL;
 	uint64_t floor = MAX(trace->time, trace->selection.from);
 	trace->heap_size = 0;
 	for (size_t i = 0; i < trace->file_count; i++) {
@@ -157,7 +173,7 @@ struct weft_error *trace_refresh(struct weft_trace *trace)
 		while (cursor->event && !cursor->event->context &&
 		       cursor->event->time <
 			       (trace->file_count > 1 ? trace->selection.from : floor))
-			TRY(cursor_advance(cursor));
+			TRY(cursor_advance_slowly(cursor));
 	}
 	build_heap(trace);
 	return NULL;

@@ -15,6 +15,7 @@ struct weft_trace {
 	bool top_given; /* its event has been handed out, so it must move on first */
 	uint64_t time;	/* of the last event or seek */
 	struct selection selection;
+	struct cursor *alone; /* the top, while it is the only one and nothing is filtered */
 
 	struct loader loader;
 	struct catalog catalog;
