@@ -86,7 +86,8 @@ static bool next_chunk(struct guest_thread *thread, struct guest_lane *lane, siz
 		}
 		if (!may_block)
 			break;
-		SYSCALL(nanosleep, &(struct timespec){ .tv_nsec = BLOCKED_NAP_NANOSECONDS });
+		SYSCALL(clock_nanosleep, CLOCK_MONOTONIC, 0,
+			&(struct timespec){ .tv_nsec = BLOCKED_NAP_NANOSECONDS });
 	}
 	return false;
 }

@@ -49,7 +49,7 @@ static NOINLINE struct task announce_thread(struct start *start)
 	pthread_t seen = 0;
 	atomic_compare_exchange_strong(&start->handle, &seen, pthread_self());
 	while (start->handle == READING)
-		SYSCALL(nanosleep, &(struct timespec){ .tv_nsec = 1 });
+		SYSCALL(clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){ .tv_nsec = 1 });
 	struct task task = start->task;
 	leave_start(start);
 	if (guest_thread())

@@ -1,0 +1,350 @@
+/* Things that programs do which break tracers. Each scenario checks that it ran as it should. */
+#include "scenario.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <ucontext.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static sem_t semaphore;
+static _Atomic pid_t waiter;
+
+/* Leaves a sync.init event with this value and, mostly, a stack. */
+static NAMED void mark(int value)
+{
+	sem_t marker;
+	sem_init(&marker, false, value);
+}
+
+static void *mark_thread(void *value)
+{
+	mark((int)(long)value);
+	return NULL;
+}
+
+static int entries_in(const char *path)
+{
+	int count = 0;
+	DIR *folder = opendir(path);
+	CHECK(folder);
+	while (readdir(folder))
+		count++;
+	closedir(folder);
+	return count;
+}
+
+static void show_traces_of_a_tracer(void)
+{
+	mark(1);
+	printf("%d descriptors, %d threads\n", entries_in("/proc/self/fd"),
+	       entries_in("/proc/self/task"));
+	sigset_t blocked;
+	sigprocmask(SIG_BLOCK, NULL, &blocked);
+	for (int number = 1; number < SIGRTMAX; number++) {
+		struct sigaction action = { 0 };
+		sigaction(number, NULL, &action);
+		printf("%d%d", action.sa_handler != SIG_DFL, sigismember(&blocked, number));
+	}
+	printf(" %s\n", dlerror() ? "an error" : "no error");
+}
+
+static void shed_everything(void)
+{
+	closefrom(0);
+	CHECK(clearenv() == 0 && chdir("/") == 0);
+	unshare(CLONE_NEWNET);
+	if (getuid() == 0)
+		CHECK(setuid(65534) == 0);
+	unshare(CLONE_NEWUSER);
+	join(spawn(mark_thread, (void *)1));
+}
+
+static void mark_often(int value)
+{
+	for (int i = 0; i < 1000; i++)
+		mark(value);
+	printf("%d %d\n", value, getpid());
+}
+
+static void fork_every_way(void)
+{
+	mark(0);
+	pid_t children[] = { 0, 0 };
+	if (!(children[0] = fork()) || !(children[1] = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0))) {
+		mark_often(children[0] ? 2 : 1);
+		_exit(0);
+	}
+	/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
+	pid_t borrower = vfork();
+	if (!borrower)
+		_exit(0);
+	reap(borrower);
+	CHECK(posix_spawnp(&borrower, "true", NULL, NULL, (char *[]){ "true", NULL }, environ) ==
+	      0);
+	reap(borrower);
+	mark_often(3);
+	reap(children[0]);
+	reap(children[1]);
+}
+
+/* It works on when the recording is over, and then says so in a file. */
+static void become_daemon(void)
+{
+	pid_t recorder = getppid();
+	CHECK(daemon(true, false) == 0);
+	while (kill(recorder, 0) == 0)
+		nap(5);
+	for (int i = 0; i < 1000000; i++)
+		mark(1);
+	join(spawn(mark_thread, NULL));
+	CHECK(fopen("survived", "w"));
+}
+
+static void enter_pid_namespace(void)
+{
+	if (unshare(CLONE_NEWPID))
+		exit(77);
+	pid_t child = fork();
+	if (!child) {
+		mark(1);
+		nap(300);
+		_exit(0);
+	}
+	printf("%d\n", child);
+	reap(child);
+}
+
+static _Atomic int handled;
+static sigjmp_buf escape;
+
+static void post_from_handler(int number)
+{
+	sem_post(&semaphore);
+	if (++handled <= 200 && number == SIGALRM)
+		siglongjmp(escape, 1);
+}
+
+static void interrupt_records(int timer, int number)
+{
+	static long posts;
+	sem_init(&semaphore, false, 0);
+	signal(number, post_from_handler);
+	if (!sigsetjmp(escape, true))
+		setitimer(timer, &(struct itimerval){ { 0, 100 }, { 0, 100 } }, NULL);
+	while (handled < (number == SIGALRM ? 201 : 20)) {
+		sem_post(&semaphore);
+		posts++;
+		for (volatile int i = 0; i < 300; i++)
+			continue;
+	}
+	signal(number, SIG_IGN);
+	mark(1);
+	printf("%ld\n", posts + handled);
+}
+
+static void post_in_handlers(void)
+{
+	interrupt_records(ITIMER_PROF, SIGPROF);
+}
+
+static void jump_out_of_handlers(void)
+{
+	interrupt_records(ITIMER_REAL, SIGALRM);
+}
+
+static void unlock(void *mutex)
+{
+	CHECK(pthread_mutex_unlock(mutex) == 0);
+}
+
+static void *wait_for_ever(void *unused)
+{
+	waiter = gettid();
+	pthread_mutex_lock(&lock);
+	pthread_cleanup_push(unlock, &lock);
+	while (!unused)
+		pthread_cond_wait(&condition, &lock);
+	pthread_cleanup_pop(true);
+	return unused;
+}
+
+static void *meet_pending_cancellation(void *passed)
+{
+	pthread_cancel(pthread_self());
+	for (int i = 0; i < 1000; i++) {
+		pthread_mutex_lock(&lock);
+		mark(1);
+		pthread_mutex_unlock(&lock);
+	}
+	*(bool *)passed = true;
+	sem_wait(&semaphore);
+	return NULL;
+}
+
+static void cancel_threads(void)
+{
+	pthread_t thread = spawn(wait_for_ever, NULL);
+	await_sleep(&waiter);
+	CHECK(pthread_cancel(thread) == 0 && join(thread) == PTHREAD_CANCELED);
+
+	bool passed = false;
+	sem_init(&semaphore, false, 1);
+	CHECK(join(spawn(meet_pending_cancellation, &passed)) == PTHREAD_CANCELED && passed);
+	CHECK(sem_trywait(&semaphore) == 0);
+	for (int i = 0; i < 1000; i++)
+		pthread_cond_signal(&condition);
+	pthread_exit(NULL);
+}
+
+static pthread_barrier_t barrier;
+
+static void *meet_the_rest(void *unused)
+{
+	volatile char frame[4096];
+	frame[0] = 1;
+	pthread_barrier_wait(&barrier);
+	return frame[0] ? unused : &lock;
+}
+
+static void crowd(void)
+{
+	enum {
+		THREADS = 10000
+	};
+	static pthread_t threads[THREADS];
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
+	pthread_barrier_init(&barrier, NULL, THREADS);
+	for (int i = 0; i < THREADS; i++)
+		if (pthread_create(&threads[i], &attributes, meet_the_rest, NULL))
+			exit(77);
+	for (int i = 0; i < THREADS; i++)
+		join(threads[i]);
+}
+
+#define ALLOW(name)                                            \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+/* Allows little more than glibc itself needs to run a thread. */
+static void sandbox(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		ALLOW(brk),
+		ALLOW(clone),
+		ALLOW(clone3),
+		ALLOW(exit),
+		ALLOW(exit_group),
+		ALLOW(futex),
+		ALLOW(getpid),
+		ALLOW(getrandom),
+		ALLOW(gettid),
+		ALLOW(madvise),
+		ALLOW(mmap),
+		ALLOW(mprotect),
+		ALLOW(rseq),
+		ALLOW(rt_sigaction),
+		ALLOW(rt_sigprocmask),
+		ALLOW(set_robust_list),
+		ALLOW(clock_nanosleep),
+		ALLOW(clock_gettime),
+		ALLOW(write),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	};
+	struct sock_fprog filter = { sizeof(rules) / sizeof(*rules), rules };
+	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+	join(spawn(mark_thread, (void *)1));
+	nap(2);
+	CHECK(write(STDOUT_FILENO, "safe\n", 5) == 5);
+}
+
+static NAMED void coroutine(void)
+{
+	mark(1);
+}
+
+/* The stack ends at a page that cannot be read. */
+static void switch_stacks(void)
+{
+	size_t size = 64 << 10;
+	char *memory = mmap(NULL, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	CHECK(mprotect(memory, size, PROT_READ | PROT_WRITE) == 0);
+	ucontext_t back, there;
+	getcontext(&there);
+	there.uc_stack = (stack_t){ .ss_sp = memory, .ss_size = size };
+	there.uc_link = &back;
+	makecontext(&there, coroutine, 0);
+	swapcontext(&back, &there);
+}
+
+static void never_interrupted(void)
+{
+	sem_init(&semaphore, false, 0);
+	struct timespec deadline = in_milliseconds(CLOCK_REALTIME, 700);
+	CHECK(usleep(50000) == 0);
+	CHECK(sem_timedwait(&semaphore, &deadline) == -1 && errno == ETIMEDOUT);
+}
+
+static void load_from_origin(void)
+{
+	CHECK(dlopen("$ORIGIN/allocator", RTLD_NOW));
+}
+
+enum {
+	FLOOD = 12000000 /* of records: more than the arena holds */
+};
+
+static void flood(void)
+{
+	for (int i = 0; i < FLOOD / 2; i++) {
+		pthread_mutex_lock(&lock);
+		pthread_mutex_unlock(&lock);
+	}
+	printf("%d\n", FLOOD);
+}
+
+static void flood_stopped_recorder(void)
+{
+	kill(getppid(), SIGSTOP);
+	flood();
+	kill(getppid(), SIGCONT);
+}
+
+static void *kill_when_blocked(void *unused)
+{
+	await_sleep(&waiter);
+	kill(getppid(), SIGKILL);
+	return unused;
+}
+
+static void block_on_dying_recorder(void)
+{
+	waiter = gettid();
+	kill(getppid(), SIGSTOP);
+	pthread_t killer = spawn(kill_when_blocked, NULL);
+	flood();
+	join(killer);
+}
+
+SCENARIOS(SCENARIO(show_traces_of_a_tracer), SCENARIO(shed_everything), SCENARIO(fork_every_way),
+	  SCENARIO(become_daemon), SCENARIO(enter_pid_namespace), SCENARIO(post_in_handlers),
+	  SCENARIO(jump_out_of_handlers), SCENARIO(cancel_threads), SCENARIO(crowd),
+	  SCENARIO(sandbox), SCENARIO(switch_stacks), SCENARIO(never_interrupted),
+	  SCENARIO(load_from_origin), SCENARIO(flood_stopped_recorder),
+	  SCENARIO(block_on_dying_recorder))
