@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
 WEFT = BUILD / "weft"
 PROGRAMS = ROOT / "tests/programs"
+LIBWEFT = (f"-L{BUILD}/src/guest", f"-Wl,-rpath,{BUILD}/src/guest", "-lweft")
 
 
 @functools.cache

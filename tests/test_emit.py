@@ -14,10 +14,8 @@ import sys
 
 import pytest
 
-from harness import BUILD, PROGRAMS, ROOT, WEFT, Trace, program, weft
+from harness import BUILD, LIBWEFT, PROGRAMS, ROOT, WEFT, Trace, program, weft
 
-LIBRARIES = BUILD / "src/guest"
-LINK = (f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-lweft")
 QUIET = ["--kernel", "off", "--freq", "0"]
 COMPILERS = ["gcc -std=c11", "clang -std=c11", "g++ -xc++ -std=c++17", "clang++ -xc++ -std=c++17"]
 ORDER = """
@@ -27,11 +25,11 @@ WEFT_EVENT(shop, order, (u64, id), (i32, items), (str, customer));
 
 
 def places():
-    return program("emit/places.c", *LINK)
+    return program("emit/places.c", *LIBWEFT)
 
 
 def plugin():
-    return program("emit/plugin.c", "-shared", "-fPIC", *LINK)
+    return program("emit/plugin.c", "-shared", "-fPIC", *LIBWEFT)
 
 
 def compile_text(source, *flags, compiler="gcc -std=c11"):
@@ -53,7 +51,7 @@ def test_every_kind_of_field_arrives(compiler, record, tmp_path):
     strict = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror"]
     source = (PROGRAMS / "emit/kinds.c").read_text()
     built = compile_text(source, "-O2", "-D_DEFAULT_SOURCE", *strict, "-o", tmp_path / "kinds",
-                         "-Wl,--gc-sections", *LINK, compiler=compiler)
+                         "-Wl,--gc-sections", *LIBWEFT, compiler=compiler)
     assert built.returncode == 0, built.stderr
 
     trace = record(tmp_path / "kinds", options=QUIET)
@@ -74,7 +72,7 @@ def test_every_kind_of_field_arrives(compiler, record, tmp_path):
 
 
 def test_spans_flows_counters_names_tags_and_phases(record):
-    trace = record(program("emit/kinds.c", *LINK), options=QUIET)
+    trace = record(program("emit/kinds.c", *LIBWEFT), options=QUIET)
     assert fields(trace, "phase.mark") == [{"name": "start-up"}]
     assert fields(trace, "tag.set") == [{"key": "user", "value": "ada"}]
     assert {"name": "depth", "value": 2.5} in fields(trace, "counter.value")
@@ -137,7 +135,7 @@ def test_defines_compile_events_out(record, tmp_path):
     assert built.returncode == 0, built.stderr
     assert b"weft" not in (tmp_path / "kinds").read_bytes()
 
-    assert compile_text(source, "-DWEFT_NO_DEBUG", *flags, *LINK).returncode == 0
+    assert compile_text(source, "-DWEFT_NO_DEBUG", *flags, *LIBWEFT).returncode == 0
     counts = record(tmp_path / "kinds", options=QUIET).info()["counts"]
     assert counts["kinds.wide"] == 1 and not counts.get("kinds.shown")
 
@@ -237,7 +235,7 @@ def test_attaching_switches_a_running_program_on_and_off(tmp_path):
 def record_from_binding(record, events):
     """Emits (declaration, packed fields) pairs through ctypes."""
     text = json.dumps([(declaration, packed.hex()) for declaration, packed in events])
-    binding = [sys.executable, PROGRAMS / "emit/binding.py", LIBRARIES / "libweft.so"]
+    binding = [sys.executable, PROGRAMS / "emit/binding.py", BUILD / "src/guest/libweft.so"]
     return record(*binding, options=QUIET, input=text)
 
 

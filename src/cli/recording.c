@@ -60,13 +60,10 @@ static struct weft_error *set_duration(void *settings, const char *value)
 /* LEVEL is for every kind of object, and KIND=LEVEL for one. */
 static struct weft_error *set_sync_level(struct record_options *options, char *item)
 {
-	static const char *const levels[] = { "off", "waits", "all", NULL };
-	static const char *const groups[] = { "mutex",	 "rwlock",    "spinlock", "condition",
-					      "barrier", "semaphore", "thread",	  NULL };
 	int level, only = -1;
 	if (strchr(item, '='))
-		TRY(choose(strsep(&item, "="), groups, &only));
-	TRY(choose(item, levels, &level));
+		TRY(choose(strsep(&item, "="), sync_group_names, &only));
+	TRY(choose(item, sync_level_names, &level));
 	for (int group = 0; group < SYNC_GROUPS; group++)
 		if (only < 0 || group == only)
 			options->sync[group] = level;
@@ -214,10 +211,32 @@ const struct cli_option recording_options[] = {
 	{ 0 },
 };
 
+static struct weft_error *set_option(struct record_options *options, const char *name,
+				     const char *value)
+{
+	const struct cli_option *option = recording_options;
+	while (strcmp(option->name, name) != 0)
+		option++;
+	return option->set(options, value);
+}
+
 static void print_note(void *context, const char *text)
 {
-	(void)context;
+	struct recording *recording = context;
+	progress_erase(&recording->progress);
 	cli_note("%s", text);
+}
+
+static void show_progress(void *context, const struct record_progress *progress)
+{
+	struct recording *recording = context;
+	progress_update(&recording->progress, progress);
+}
+
+static bool observe(void *context, const struct record_progress *progress)
+{
+	struct recording *recording = context;
+	return recording->observe(recording->context, progress);
 }
 
 static void print_summary(const char *path, const struct record_result *result)
@@ -249,8 +268,13 @@ bool recording_run(const struct command *command, struct record_options *options
 				    command->name);
 	options->command = operands;
 
-	struct record_hooks hooks = { recording->context, print_note, recording->observe };
+	struct record_hooks hooks = { .context = recording,
+				      .note = print_note,
+				      .progress = progress_possible() ? show_progress : NULL,
+				      .observe = recording->observe ? observe : NULL,
+				      .set_option = set_option };
 	SCOPED(error) *error = record_run(options, &hooks, &recording->result);
+	progress_erase(&recording->progress);
 	recording->exit_status = exit_status(&recording->result, error);
 	if (error)
 		cli_note("%s", error->message);

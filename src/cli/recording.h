@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "record/recorder.h"
 
 /* As env(1) has them. */
@@ -20,6 +21,7 @@ struct recording {
 	bool (*observe)(void *context, const struct record_progress *progress);
 	void *context;
 
+	struct progress_line progress;
 	struct record_result result;
 	int exit_status; /* the command's, or one of the above */
 };

@@ -288,7 +288,7 @@ static void stop(void *state)
 	struct emits *emits = state;
 	tick(emits, 0);
 	vec_each(glob, &recorder_options(emits->recorder)->events) {
-		if (!map_get(&emits->fruitful, (uintptr_t)*glob))
+		if (**glob && !map_get(&emits->fruitful, (uintptr_t)*glob))
 			recorder_note(emits->recorder,
 				      "--event %s matched none of the events that the program "
 				      "reached; their names are facility.name",

@@ -50,6 +50,8 @@ static uint64_t poll_sources(struct recorder *recorder, uint64_t now)
 	uint64_t whole = now;
 	recorder->offered.count = 0;
 	recorder->hurry = false;
+	if (recorder->control.changes.count)
+		recorder_offer(recorder, &recorder->control.stream);
 	vec_each(slot, &recorder->sources) {
 		uint64_t until = slot->source ? slot->ops->poll(slot->source, now) : now;
 		whole = MIN(whole, until);

@@ -4,6 +4,9 @@ syscall_names = custom_target('syscall_names', output: 'syscall_names.c', captur
 record_sources = [bpf_bytes, syscall_names] + files(
   'caller.c',
   'census.c',
+  'control.c',
+  'control_socket.c',
+  'control_status.c',
   'declaration.c',
   'declaration_mend.c',
   'destination.c',
@@ -32,6 +35,7 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'launch_end.c',
   'merge.c',
   'meter.c',
+  'options.c',
   'peek.c',
   'perf_event.c',
   'perf_kinds.c',

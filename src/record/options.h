@@ -21,6 +21,10 @@ enum sync_group {
 	SYNC_GROUPS,
 };
 
+/* As --sync has them; each list ends with NULL. */
+extern const char *const sync_level_names[];
+extern const char *const sync_group_names[];
+
 typedef VEC(const char *) glob_list;
 
 struct perf_kind;

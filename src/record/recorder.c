@@ -47,6 +47,7 @@ static void begin_trace(struct recorder *recorder)
 	recorder->origin = recorder->watermark = monotonic_now();
 	writer_set_origin(recorder->writer, recorder->origin);
 	sources_announce(recorder);
+	control_open(&recorder->control, recorder);
 }
 
 static struct weft_error *start_command(struct recorder *recorder)
@@ -98,11 +99,12 @@ static bool take_signals(struct recorder *recorder, struct received_signal *fata
 	return false;
 }
 
-static const struct record_progress *update_totals(struct recorder *recorder, uint64_t now)
+const struct record_progress *recorder_totals(struct recorder *recorder, uint64_t now)
 {
 	struct record_progress *totals = &recorder->result->totals;
 	totals->elapsed = now - recorder->origin;
 	totals->events = writer_event_count(recorder->writer);
+	totals->paused = recorder->options->paused;
 	return totals;
 }
 
@@ -122,12 +124,17 @@ static struct weft_error *run_rounds(struct recorder *recorder, struct received_
 		if (now >= deadline)
 			break;
 		merge_round(recorder, now, now - PUBLISH_DELAY);
+		if (hooks->progress)
+			hooks->progress(hooks->context, recorder_totals(recorder, now));
+		if (!control_serve(&recorder->control))
+			break;
 		if (now < next_flush)
 			continue;
 		next_flush = now + interval;
 		stacks_write_counts(recorder->stacks, recorder->watermark);
 		TRY(writer_flush(recorder->writer));
-		if (hooks->observe && !hooks->observe(hooks->context, update_totals(recorder, now)))
+		if (hooks->observe &&
+		    !hooks->observe(hooks->context, recorder_totals(recorder, now)))
 			break;
 	}
 	recorder->result->reason = END_DURATION;
@@ -170,7 +177,7 @@ static struct weft_error *finish_trace(struct recorder *recorder, uint64_t end)
 	stacks_close(TAKE(recorder->stacks));
 	recorder_write(recorder, end, EV_weft_end, 0,
 		       &(struct ev_weft_end){ result->reason, result->status, own_cpu_time() });
-	update_totals(recorder, end);
+	recorder_totals(recorder, end);
 	TRY(writer_finish(TAKE(recorder->writer), end));
 
 	struct stat file;
@@ -220,6 +227,7 @@ static void close_recorder(struct recorder *recorder)
 	if (recorder->writer)
 		error_free(writer_finish(recorder->writer, monotonic_now()));
 	destination_close(&recorder->destination);
+	control_close(&recorder->control);
 	launch_free(&recorder->launch);
 	signals_release(&recorder->signals);
 	if (recorder->epoll >= 0)
@@ -230,8 +238,8 @@ static void close_recorder(struct recorder *recorder)
 	map_free(&recorder->named_objects);
 }
 
-struct weft_error *record_run(const struct record_options *options,
-			      const struct record_hooks *hooks, struct record_result *result)
+struct weft_error *record_run(struct record_options *options, const struct record_hooks *hooks,
+			      struct record_result *result)
 {
 	*result = (struct record_result){ .reason = END_EXIT };
 	struct recorder recorder = { .options = options,

@@ -16,15 +16,21 @@ struct record_progress {
 	uint64_t events;
 	uint64_t lost;
 	uint32_t threads; /* ever seen */
+	bool paused;
 };
 
 struct record_hooks {
 	void *context;
 	/* Tells the user what the recording lacks. */
 	void (*note)(void *context, const char *text);
+	/* Optional: called after each round, so it must be quick. */
+	void (*progress)(void *context, const struct record_progress *progress);
 	/* Optional: called a few times a second, when the file has just been brought up to date.
 	 * Returning false ends the recording as running out of time does. */
 	bool (*observe)(void *context, const struct record_progress *progress);
+	/* For `weft ctl`: reads a value as the option of `weft record` with this name does. */
+	struct weft_error *(*set_option)(struct record_options *options, const char *name,
+					 const char *value);
 };
 
 struct record_result {
@@ -35,6 +41,9 @@ struct record_result {
 	bool cannot_run; /* the error is the command's: it is missing, or cannot be executed */
 };
 
-/* `result` is filled in after an error too. A command that was started has ended by then. */
-struct weft_error *record_run(const struct record_options *options,
-			      const struct record_hooks *hooks, struct record_result *result);
+/*
+ * `result` is filled in after an error too. A command that was started has ended by then. `weft
+ * ctl` may have changed the options, whose lists are then good only for freeing.
+ */
+struct weft_error *record_run(struct record_options *options, const struct record_hooks *hooks,
+			      struct record_result *result);

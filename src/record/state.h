@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "record/control.h"
 #include "record/destination.h"
 #include "record/launch.h"
 #include "record/recorder.h"
@@ -15,7 +16,7 @@ struct source_slot {
 };
 
 struct recorder {
-	const struct record_options *options;
+	struct record_options *options;
 	const struct record_hooks *hooks;
 	struct record_result *result;
 
@@ -25,6 +26,7 @@ struct recorder {
 	struct writer *writer;
 	struct stacks *stacks;
 	struct tasks tasks;
+	struct control control;
 
 	VEC(struct source_slot) sources;
 	uint32_t duties; /* a bit for each that is claimed */
@@ -51,6 +53,9 @@ static inline void recorder_write(struct recorder *recorder, uint64_t time, enum
 	struct event_head head = { .time = time, .type = type, .thread = thread, .cpu = NO_CPU };
 	writer_append(recorder->writer, &head, cells);
 }
+
+/* recorder.c */
+const struct record_progress *recorder_totals(struct recorder *recorder, uint64_t now);
 
 /* sources.c: these apply to each source that is on. One that fails is turned off, with a note. */
 struct weft_error *sources_open(struct recorder *recorder);
