@@ -5,6 +5,7 @@ cli_sources = files(
   'copying.c',
   'ctl.c',
   'cut.c',
+  'doctor.c',
   'dump.c',
   'import.c',
   'info.c',

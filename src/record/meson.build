@@ -7,6 +7,7 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'control.c',
   'control_socket.c',
   'control_status.c',
+  'checkup.c',
   'declaration.c',
   'declaration_mend.c',
   'destination.c',

@@ -151,7 +151,9 @@ static struct weft_error *meter_follow(struct source *source, int32_t pid, bool 
 	struct recorder *recorder = meter->poller.recorder;
 	const struct record_options *options = recorder_options(recorder);
 	pid_list tids = { 0 };
-	if (options->counted.count)
+	if (options->counted.count && pid < 0)
+		recorder_note(recorder, "--count needs a command or -p, so nothing is counted");
+	else if (options->counted.count)
 		procfs_list(pid, &tids);
 	vec_each(kind, &options->counted) {
 		SCOPED(error) *error = count(meter, *kind, pid, &tids, running);

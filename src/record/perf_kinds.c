@@ -36,7 +36,7 @@ struct weft_error *perf_choose(struct perf_event_attr *attr, const struct perf_k
 	if (!perf_allows(&plain))
 		return perf_refusal(errno, "");
 	plain.exclude_kernel = false;
-	attr->exclude_kernel = !perf_allows(&plain);
+	attr->exclude_kernel = attr->exclude_callchain_kernel = !perf_allows(&plain);
 	if (attr->exclude_kernel && kind->in_kernel)
 		return error_new(EACCES, "they happen in the kernel; " PERF_KERNEL_REMEDY);
 

@@ -152,7 +152,7 @@ static struct weft_error *open_rings(struct sampler *sampler)
 static void add_follower(struct sampler *sampler)
 {
 	struct perf_event_attr attr = perf_plain_attr();
-	attr.inherit = attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
 	attr.context_switch = sampler->has_switches;
 	attr.build_id = true;
 	attr.build_id = perf_allows(&attr);
@@ -164,7 +164,6 @@ static const struct sampler_event *add_sampling(struct sampler *sampler,
 						const struct perf_kind *kind, uint64_t period)
 {
 	struct sampler_event event = { .attr = perf_plain_attr(), .kind = kind };
-	event.attr.inherit = true;
 	event.attr.sample_period = period;
 	perf_ask_for_stacks(&event.attr, sampler->stack_size);
 	SCOPED(error) *error = perf_choose(&event.attr, kind);
@@ -230,6 +229,8 @@ static struct weft_error *open_event(struct sampler *sampler, struct sampler_eve
 {
 	struct perf_event_attr attr = event->attr;
 	bool wanted = !event->kind || !recorder_options(sampler->recorder)->paused;
+	attr.inherit = !sampler->sees_all;
+	attr.exclude_idle = sampler->sees_all && event->kind == &timer;
 	attr.disabled = !wanted || !running;
 	attr.enable_on_exec = wanted && !running;
 	if (!vec_reserve(&event->fds, event->fds.count + 1))
@@ -301,6 +302,9 @@ static struct weft_error *follow_running(struct sampler *sampler, int32_t pid)
 static struct weft_error *sampler_follow(struct source *source, int32_t pid, bool running)
 {
 	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	sampler->sees_all = pid < 0;
+	if (sampler->sees_all)
+		return follow_thread(sampler, pid, true);
 	if (running)
 		return follow_running(sampler, pid);
 	sampler->held = pid;

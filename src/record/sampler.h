@@ -29,6 +29,7 @@ struct sampler {
 	struct recorder *recorder;
 	uint64_t period; /* of the timer; 0 if there is none */
 	bool user_only;	 /* the timer */
+	bool sees_all;	 /* its events are on the CPUs, so most records are about strangers */
 	bool has_tasks, has_switches;
 	VEC(struct sampler_cpu) cpus;
 	VEC(struct sampler_event) events;

@@ -232,6 +232,8 @@ void sampler_handle_record(struct sampler_cpu *cpu, const struct perf_event_head
 	struct occasion at = occasion_of(cpu, record);
 	if (at.pid <= 0 || at.tid <= 0) /* a thread that has been reaped has no id */
 		return;
+	if (cpu->sampler->sees_all && !recorder_knows(cpu->sampler->recorder, at.tid))
+		return;
 
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:

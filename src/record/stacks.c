@@ -26,6 +26,8 @@ struct stacks {
 	struct module *kernel;
 	struct map processes;
 	struct return_hook *hook;
+	kernel_namer *ask_kernel;
+	void *kernel_context;
 	uint32_t depth;
 	bool exec_keeps;
 	bool all_reported;
@@ -156,6 +158,12 @@ void stacks_keep_mappings(struct stacks *stacks)
 	stacks->exec_keeps = true;
 }
 
+void stacks_ask_kernel(struct stacks *stacks, kernel_namer *ask, void *context)
+{
+	stacks->ask_kernel = ask;
+	stacks->kernel_context = context;
+}
+
 void stacks_hook_returns(struct stacks *stacks, struct return_hook *hook)
 {
 	stacks->hook = hook;
@@ -222,6 +230,17 @@ static bool rescan(struct stacks *stacks, struct process *process)
 	return true;
 }
 
+static void name_kernel_location(struct stacks *stacks, uint32_t location, uint64_t address)
+{
+	const char *symbol = stacks->ask_kernel(stacks->kernel_context, address);
+	if (!symbol)
+		return;
+	SCOPED_TEXT name = { 0 };
+	symbol_display_name(symbol, &name);
+	receive_names(stacks->writer, location,
+		      &(struct named_frame){ text_string(&name), "", 0, true }, 1);
+}
+
 static uint32_t location_of(struct stacks *stacks, struct module *module, uint64_t address)
 {
 	uint32_t location = map_get(&module->locations, address);
@@ -229,7 +248,11 @@ static uint32_t location_of(struct stacks *stacks, struct module *module, uint64
 		return location;
 	location = writer_define_location(stacks->writer, module->path, address,
 					  module == stacks->kernel);
-	if (location && map_put(&module->locations, address, location))
+	if (!location || !map_put(&module->locations, address, location))
+		return location;
+	if (module == stacks->kernel && stacks->ask_kernel)
+		name_kernel_location(stacks, location, address);
+	else
 		namer_ask(stacks->namer, location, module, address);
 	return location;
 }

@@ -45,6 +45,10 @@ void stacks_unmap_all(struct stacks *stacks, int32_t pid);
 void stacks_map(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thread,
 		const struct mapped_file *file);
 
+/* A quicker way to the kernel's names than /proc/kallsyms. It gives NULL if there is no name. */
+typedef const char *kernel_namer(void *context, uint64_t address);
+void stacks_ask_kernel(struct stacks *stacks, kernel_namer *ask, void *context);
+
 /* The hook sees every return address that is read from a stack. NULL removes it. */
 void stacks_hook_returns(struct stacks *stacks, struct return_hook *hook);
 

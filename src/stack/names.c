@@ -1,5 +1,6 @@
 #include "stack/names.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -118,6 +119,13 @@ static const symbol_table *built(struct lazy_table *lazy, void (*add)(symbol_tab
 	return &lazy->table;
 }
 
+/* Every program has frames in it, and its lines take 50 ms to unpack and help nobody. */
+static bool is_c_library(const char *file_name)
+{
+	return file_name && (fnmatch("libc.so*", file_name, 0) == 0 ||
+			     fnmatch("ld-linux*.so*", file_name, 0) == 0);
+}
+
 static struct debug_info *debug_info_of(struct names *names)
 {
 	if (names->info_tried)
@@ -125,7 +133,7 @@ static struct debug_info *debug_info_of(struct names *names)
 	names->info_tried = true;
 	Elf *elf = names->debug ?: names->elf;
 	int64_t cost = elf_file_inflated_size(elf) + elf_file_inflated_size(names->shared);
-	if (cost && cost > *names->allowance)
+	if (cost && (cost > *names->allowance || is_c_library(names->file_name)))
 		return NULL;
 	names->allowance_used = cost;
 	atomic_fetch_sub(names->allowance, cost);

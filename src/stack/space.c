@@ -165,7 +165,7 @@ void space_scan(struct space *space, struct modules *modules,
 		if (!parse_executable(line, &file) || is_known(space, &file))
 			continue;
 		const struct mapping *mapping = space_map(space, modules, &file);
-		if (mapping)
+		if (mapping && added)
 			added(context, mapping);
 	}
 	fclose(maps);

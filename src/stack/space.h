@@ -29,7 +29,7 @@ const struct mapping *space_map(struct space *space, struct modules *modules,
 void space_inherit(struct space *space, const struct space *parent);
 void space_clear(struct space *space);
 
-/* Reads /proc/PID/maps, and calls `added` with each mapping that is new. */
+/* Reads /proc/PID/maps, and calls `added`, if given, with each mapping that is new. */
 void space_scan(struct space *space, struct modules *modules,
 		void (*added)(void *context, const struct mapping *mapping), void *context);
 

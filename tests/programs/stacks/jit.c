@@ -20,7 +20,7 @@ KEEP static void called_back(void)
 	BURN(0.06);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	char *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			  -1, 0);
@@ -29,11 +29,11 @@ int main(int argc, char **argv)
 	__builtin___clear_cache(page, page + sizeof(code));
 	((void (*)(void (*)(void)))page)(called_back);
 
-	/* With an argument, the map is a link to that file. */
+	/* Late, as the JVM does. */
 	char map[32];
 	snprintf(map, sizeof(map), "/tmp/perf-%d.map", getpid());
-	FILE *file = fopen(argc > 1 ? argv[1] : map, "w");
-	if (!file || (argc > 1 && symlink(argv[1], map) != 0))
+	FILE *file = fopen(map, "w");
+	if (!file)
 		return 1;
 	fprintf(file, "%lx %zx JS:*generated app.js:1\n", (uintptr_t)page, sizeof(code));
 	fclose(file);
