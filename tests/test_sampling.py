@@ -109,3 +109,12 @@ def test_a_depth_limit_cuts_and_is_counted(record):
 def test_bad_values_are_refused(option, value, complaint):
     error = weft("record", option, value, "--", "true", status=2).stderr
     assert complaint in error.replace("1,000", "1000")
+
+
+def test_samples_that_find_the_buffer_full_are_counted(record):
+    need("perf")
+    script = f"kill -STOP $PPID; {program('stacks/usage.c')}; kill -CONT $PPID"
+    trace = record("sh", "-c", script, options=["--freq", "19999", "--stack-size", "60K"])
+    losses = [event["fields"] for event in trace.events("weft.lost")]
+    lost = sum(row["count"] for row in losses if row["source"] == "sampler")
+    assert lost > 0 and lost + trace.info()["counts"]["cpu.sample"] > 0.1 * 19999

@@ -1,5 +1,5 @@
 #include "base/json.h"
-#include "cli/command.h"
+#include "cli/recording.h"
 #include "record/checkup.h"
 
 enum {
@@ -61,7 +61,8 @@ static int run_doctor(int argc, char **argv)
 
 	struct checkup checkup;
 	SCOPED_TEXT out = { 0 };
-	struct weft_error *error = checkup_run(&checkup);
+	struct record_options defaults = recording_defaults();
+	struct weft_error *error = checkup_run(&checkup, &defaults);
 	if (!error)
 		(json ? append_json : append_text)(&out, &checkup);
 	checkup_free(&checkup);

@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 
 #include "base/units.h"
-#include "record/kernel/classes.h"
 #include "record/peek.h"
 #include "record/perf_ring.h"
 #include "record/procfs.h"
@@ -21,8 +20,6 @@
 #include "wire/counter.h"
 
 enum {
-	TRIAL_FREQUENCY = 99,
-	TRIAL_STACK_SIZE = 4096,
 	ENOUGH_RING = 512 << 10,
 	ENOUGH_THREADS = 1000,
 	EVENTS_A_THREAD = 2, /* on each CPU */
@@ -34,7 +31,7 @@ static void ignore_note(void *context, const char *text)
 	(void)context, (void)text;
 }
 
-static struct weft_error *record_trial(struct weft_trace **trace)
+static struct weft_error *record_trial(struct record_options options, struct weft_trace **trace)
 {
 	SCOPED_TEXT folder = { 0 };
 	SCOPED_TEXT path = { 0 };
@@ -43,13 +40,9 @@ static struct weft_error *record_trial(struct weft_trace **trace)
 		return error_from_errno("cannot make a folder for a trial recording; set TMPDIR");
 	text_printf(&path, "%s/trial.weft", text_string(&folder));
 
-	struct record_options options = { .output = text_string(&path),
-					  .command = (char *[]){ "/bin/sh", "-c", ":", NULL },
-					  .as_root = true,
-					  .sync = SYNC_LEVEL_WAITS,
-					  .kernel = KERNEL_DEFAULT_CLASSES,
-					  .frequency = TRIAL_FREQUENCY,
-					  .stack_size = TRIAL_STACK_SIZE };
+	options.output = text_string(&path);
+	options.command = (char *[]){ "/bin/sh", "-c", ":", NULL };
+	options.as_root = true;
 	struct record_result result;
 	struct weft_error *error =
 		record_run(&options, &(struct record_hooks){ .note = ignore_note }, &result)
@@ -254,11 +247,11 @@ static const struct trial {
 	  try_library_symbols },
 };
 
-struct weft_error *checkup_run(struct checkup *checkup)
+struct weft_error *checkup_run(struct checkup *checkup, const struct record_options *defaults)
 {
 	*checkup = (struct checkup){ 0 };
 	SCOPED(trace) *trace = NULL;
-	TRY(record_trial(&trace));
+	TRY(record_trial(*defaults, &trace));
 	checkup->access = strdup(trace_property(trace, "access") ?: "");
 	if (!checkup->access || !vec_reserve(&checkup->checks, COUNT_OF(trials)))
 		return error_no_memory();

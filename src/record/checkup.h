@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/vec.h"
+#include "record/options.h"
 
 struct check {
 	const char *name;
@@ -19,5 +19,5 @@ struct checkup {
 };
 
 /* Free the checkup after an error too. */
-struct weft_error *checkup_run(struct checkup *checkup);
+struct weft_error *checkup_run(struct checkup *checkup, const struct record_options *defaults);
 void checkup_free(struct checkup *checkup);

@@ -32,6 +32,17 @@ struct perf_event_attr perf_plain_attr(void)
 	};
 }
 
+void perf_ask_for_losses(struct perf_event_attr *attr)
+{
+	enum {
+		FORMAT_LOST = 1 << 4 /* older headers lack PERF_FORMAT_LOST */
+	};
+	struct perf_event_attr trial = perf_plain_attr();
+	trial.read_format = FORMAT_LOST;
+	if (perf_allows(&trial))
+		attr->read_format = FORMAT_LOST;
+}
+
 void perf_ask_for_stacks(struct perf_event_attr *attr, uint32_t stack_size)
 {
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

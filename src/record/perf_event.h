@@ -23,6 +23,8 @@ struct perf_trailer {
 
 /* A disabled event that counts nothing, sees only user code, and writes the records above. */
 struct perf_event_attr perf_plain_attr(void);
+/* Makes read() give the event's count and then the records it has lost, from Linux 6.0 on. */
+void perf_ask_for_losses(struct perf_event_attr *attr);
 /* Makes its samples carry stacks. */
 void perf_ask_for_stacks(struct perf_event_attr *attr, uint32_t stack_size);
 /* The snapshot points into the sample. False if the sample is malformed. */

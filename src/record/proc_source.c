@@ -3,9 +3,6 @@
  * there are, their names and mappings, and how long each thread has run and waited for a CPU.
  * It misses a thread that comes and goes between two ticks, unless another source sees it.
  */
-#include <limits.h>
-#include <stdio.h>
-
 #include "base/map.h"
 #include "base/units.h"
 #include "record/peek.h"
@@ -15,14 +12,15 @@
 
 #define INTERVAL (15 * MILLISECOND)
 #define THRIFT 50
+#define UNKNOWN_PARENT (-1)
 
 struct watched {
 	struct task_ids ids;
 	struct schedstat usage;
 	char name[sizeof(((struct procfs_stat *)0)->name)];
-	char *program; /* a leader's; NULL until it is known */
-	bool is_new;   /* what it has used and what it runs are news */
-	bool ended;    /* a zombie stays listed */
+	char *program;	     /* a leader's; NULL until it is known */
+	int32_t forked_from; /* a process; 0 for those that the recording began with */
+	bool ended;	     /* a zombie stays listed */
 };
 
 struct proc_source {
@@ -76,34 +74,44 @@ static struct sighting about(struct task_ids ids, uint64_t now,
 	return (struct sighting){ .write = write, .time = now, .pid = ids.pid, .tid = ids.tid };
 }
 
-static bool watch(struct proc_source *proc, struct task_ids ids, bool is_new)
+static bool watch(struct proc_source *proc, struct task_ids ids, int32_t forked_from)
 {
 	return !map_get(&proc->tids, ids.tid) &&
-	       vec_push(&proc->threads, (struct watched){ .ids = ids, .is_new = is_new }) &&
+	       vec_push(&proc->threads,
+			(struct watched){ .ids = ids, .forked_from = forked_from }) &&
 	       map_put(&proc->tids, ids.tid, true);
+}
+
+/* A process that is new to us has called exec unless it runs what its parent runs. */
+static bool has_execed(const struct watched *leader, const char *program)
+{
+	SCOPED_TEXT parents = { 0 };
+	return leader->program ||
+	       (leader->forked_from && (!procfs_program(&parents, leader->forked_from) ||
+					strcmp(text_string(&parents), program) != 0));
 }
 
 static void look_at_program(struct proc_source *proc, struct watched *leader, uint64_t now)
 {
-	char link[32], path[PATH_MAX];
-	snprintf(link, sizeof(link), "/proc/%d/exe", leader->ids.pid);
-	ssize_t size = readlink(link, path, sizeof(path) - 1);
-	if (size < 0)
+	SCOPED_TEXT strings = { 0 };
+	if (!procfs_program(&strings, leader->ids.pid))
 		return;
-	path[size] = '\0';
 	/* The path gains " (deleted)" when the file goes. */
-	if (leader->program && strncmp(leader->program, path, strlen(leader->program)) == 0)
+	if (leader->program &&
+	    strncmp(leader->program, text_string(&strings), strlen(leader->program)) == 0)
+		return;
+	text_putc(&strings, '\0');
+	size_t path_size = strings.length;
+	procfs_append_command(&strings, leader->ids.pid);
+	if (strings.length == path_size) /* it is in the middle of the exec */
 		return;
 
-	if (leader->program || leader->is_new) {
-		SCOPED_TEXT strings = { 0 };
-		text_append(&strings, path, size + 1);
-		procfs_append_command(&strings, leader->ids.pid);
-		poller_add(&proc->poller, about(leader->ids, now, write_exec),
-			   text_string(&strings), strings.length + 1);
-	}
+	const char *program = text_string(&strings);
+	if (has_execed(leader, program))
+		poller_add(&proc->poller, about(leader->ids, now, write_exec), program,
+			   strings.length + 1);
 	free(leader->program);
-	leader->program = strdup(path);
+	leader->program = strdup(program);
 	stacks_glance(recorder_stacks(proc->poller.recorder), leader->ids.pid);
 	poller_add(&proc->poller, about(leader->ids, now, write_mappings), NULL, 0);
 }
@@ -132,7 +140,7 @@ static void look_for_offspring(struct proc_source *proc, struct task_ids parent,
 	char *next = (char *)text_string(&children);
 	for (int32_t pid; (pid = strtol(next, &next, 10)) > 0;) {
 		struct task_ids child = { pid, pid };
-		if (watch(proc, child, true))
+		if (watch(proc, child, parent.pid))
 			poller_add(&proc->poller, about(child, now, write_birth), &parent,
 				   sizeof(parent));
 	}
@@ -144,7 +152,7 @@ static void look_for_threads(struct proc_source *proc, struct task_ids leader, u
 	procfs_list(leader.pid, &tids);
 	vec_each(tid, &tids) {
 		struct task_ids thread = { leader.pid, *tid };
-		if (watch(proc, thread, true))
+		if (watch(proc, thread, leader.pid))
 			poller_add(&proc->poller, about(thread, now, write_birth), &leader,
 				   sizeof(leader));
 	}
@@ -204,7 +212,7 @@ static void tick(struct poller *poller, uint64_t now)
 	size_t first = proc->threads.count;
 	task_list known = recorder_live_threads(poller->recorder);
 	vec_each(ids, &known)
-		watch(proc, *ids, true);
+		watch(proc, *ids, UNKNOWN_PARENT);
 	vec_free(&known);
 	look_from(proc, first, now);
 }
@@ -215,7 +223,7 @@ static struct weft_error *proc_follow(struct source *source, int32_t pid, bool r
 	pid_list tids = { 0 };
 	procfs_list(pid, &tids);
 	vec_each(tid, &tids)
-		if (watch(proc, (struct task_ids){ pid, *tid }, false) && running)
+		if (watch(proc, (struct task_ids){ pid, *tid }, 0) && running)
 			peek_schedstat(*tid, &vec_last(&proc->threads)->usage);
 	vec_free(&tids);
 	return NULL;

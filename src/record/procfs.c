@@ -80,6 +80,16 @@ bool procfs_stat(int32_t tid, struct procfs_stat *out)
 	return true;
 }
 
+bool procfs_program(struct text *out, int32_t pid)
+{
+	char link[32];
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	out->length = 0;
+	ssize_t size = text_reserve(out, PATH_MAX) ? readlink(link, out->data, PATH_MAX) : -1;
+	out->length = MAX(size, 0);
+	return size > 0;
+}
+
 void procfs_append_command(struct text *out, int32_t pid)
 {
 	SCOPED_TEXT arguments = { 0 };

@@ -19,6 +19,8 @@ bool procfs_read(struct text *out, const char *path_format, ...) PRINTF_LIKE(2, 
 /* The number after "KEY:" in /proc/TID/status. */
 bool procfs_status(int32_t tid, const char *key, int base, uint64_t *value);
 bool procfs_stat(int32_t tid, struct procfs_stat *out);
+/* Replaces the text with the path of the process's program. False if it cannot be read. */
+bool procfs_program(struct text *out, int32_t pid);
 /* Appends the process's arguments, with spaces between. */
 void procfs_append_command(struct text *out, int32_t pid);
 /* Appends the threads of a process or, for pid 0, every process. */

@@ -60,10 +60,25 @@ static void sampler_stop(struct source *source)
 {
 	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
 	vec_each(event, &sampler->events) {
-		vec_each(fd, &event->fds)
+		vec_each(fd, &event->fds) {
+			uint64_t values[2];
+			if (read(*fd, values, sizeof(values)) == sizeof(values))
+				sampler->lost += values[1];
 			close(*fd);
+		}
 		vec_free(&event->fds);
 	}
+}
+
+static void sampler_conclude(struct source *source, uint64_t end)
+{
+	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	uint64_t since = end;
+	vec_each(cpu, &sampler->cpus)
+		since = MIN(since, cpu->last_time);
+	if (sampler->lost > sampler->lost_reported)
+		recorder_lost(sampler->recorder, source, sampler->lost - sampler->lost_reported,
+			      since);
 }
 
 static struct weft_error *sampler_adjust(struct source *source)
@@ -154,6 +169,7 @@ static void add_follower(struct sampler *sampler)
 	struct perf_event_attr attr = perf_plain_attr();
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
 	attr.context_switch = sampler->has_switches;
+	perf_ask_for_losses(&attr);
 	attr.build_id = true;
 	attr.build_id = perf_allows(&attr);
 	sampler->events.items[sampler->events.count++] = (struct sampler_event){ .attr = attr };
@@ -165,6 +181,7 @@ static const struct sampler_event *add_sampling(struct sampler *sampler,
 {
 	struct sampler_event event = { .attr = perf_plain_attr(), .kind = kind };
 	event.attr.sample_period = period;
+	perf_ask_for_losses(&event.attr);
 	perf_ask_for_stacks(&event.attr, sampler->stack_size);
 	SCOPED(error) *error = perf_choose(&event.attr, kind);
 	if (error) {
@@ -318,5 +335,6 @@ const struct source_ops sampler_source = {
 	.poll = sampler_poll,
 	.adjust = sampler_adjust,
 	.stop = sampler_stop,
+	.conclude = sampler_conclude,
 	.close = sampler_close,
 };

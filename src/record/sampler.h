@@ -36,6 +36,8 @@ struct sampler {
 	struct map chosen; /* perf's id to the event, for all that sample but the timer */
 	uint32_t stack_size;
 	char detail[96];
+	/* A ring reports a loss only with its next record, so the events are asked at the end. */
+	uint64_t lost, lost_reported;
 
 	int32_t held;	   /* the command, until it has called exec */
 	struct map execs;  /* the processes whose next mapping will be their new program */

@@ -134,12 +134,9 @@ static void on_switch(const struct occasion *at, const struct perf_event_header 
 /* The arguments come from /proc, so they count only if the process still runs that program. */
 static void write_exec(const struct occasion *at, const char *path)
 {
-	SCOPED_TEXT link = { 0 };
+	SCOPED_TEXT current = { 0 };
 	SCOPED_TEXT command = { 0 };
-	char current[4096];
-	text_printf(&link, "/proc/%d/exe", at->pid);
-	ssize_t size = readlink(text_string(&link), current, sizeof(current));
-	if (size == (ssize_t)strlen(path) && memcmp(current, path, size) == 0)
+	if (procfs_program(&current, at->pid) && strcmp(text_string(&current), path) == 0)
 		procfs_append_command(&command, at->pid);
 	recorder_execed(at->sampler->recorder, at->time, at->pid, path, text_string(&command));
 }
@@ -207,6 +204,7 @@ static void on_lost(struct sampler_cpu *cpu, const struct lost_record *record)
 {
 	struct sampler *sampler = cpu->sampler;
 	recorder_lost(sampler->recorder, &sampler->source, record->count, cpu->last_time);
+	sampler->lost_reported += record->count;
 	stacks_mappings_lost(recorder_stacks(sampler->recorder));
 }
 

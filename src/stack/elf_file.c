@@ -171,5 +171,7 @@ Elf *elf_file_find_shared(Elf *elf, const struct viewpoint *viewpoint)
 				 .id = build_id_of(end + 1, path + link->d_size - end - 1) };
 	if (!wanted.id.size)
 		return NULL;
-	return try_build_id(&wanted) ?: (path[0] == '/' ? try_path(&wanted, path) : NULL);
+	bool installed =
+		strncmp(path, DEBUG_FOLDER "/", sizeof(DEBUG_FOLDER)) == 0 && !strstr(path, "/../");
+	return try_build_id(&wanted) ?: (installed ? try_path(&wanted, path) : NULL);
 }

@@ -5,13 +5,39 @@
 #include "stack/elf_file.h"
 
 /* Of aliases, people know the exported one with the fewest underscores and the shortest name. */
-static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
+static uint32_t rank_of_entry(const GElf_Sym *symbol)
 {
 	uint32_t sizeless = symbol->st_size == 0;
 	uint32_t local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
-	uint32_t underscores = MIN(strspn(name, "_"), UINT8_MAX);
-	uint32_t length = MIN(strcspn(name, "@"), UINT16_MAX);
-	return sizeless << 25 | local << 24 | underscores << 16 | length;
+	return sizeless << 25 | local << 24;
+}
+
+static uint32_t rank_of_name(const char *name)
+{
+	return MIN(strspn(name, "_"), UINT8_MAX) << 16 | MIN(strcspn(name, "@"), UINT16_MAX);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	return COMPARE(a->start, b->start) ?: COMPARE(a->rank, b->rank);
+}
+
+/* Only aliases have their names read: a large program's take tens of megabytes. */
+static void rank_aliases(symbol_table *table)
+{
+	for (size_t first = 0, count; first < table->count; first += count) {
+		struct symbol *aliases = table->items + first;
+		for (count = 1;
+		     first + count < table->count && aliases[count].start == aliases->start;)
+			count++;
+		if (count == 1)
+			continue;
+		for (size_t i = 0; i < count; i++)
+			aliases[i].rank |=
+				aliases[i].name ? rank_of_name(aliases[i].name) : UINT32_MAX;
+		qsort(aliases, count, sizeof(*aliases), compare_symbols);
+	}
 }
 
 static void add_section(symbol_table *table, Elf *elf, Elf_Scn *section, size_t names, int type)
@@ -22,10 +48,10 @@ static void add_section(symbol_table *table, Elf *elf, Elf_Scn *section, size_t 
 		if (GELF_ST_TYPE(entry.st_info) != type || entry.st_shndx == SHN_UNDEF)
 			continue;
 		const char *name = elf_strptr(elf, names, entry.st_name);
-		if (!name || !*name)
+		if (!name || !entry.st_name)
 			continue;
 		struct symbol symbol = { entry.st_value, MIN(entry.st_size, UINT32_MAX),
-					 rank_of(&entry, name), name };
+					 rank_of_entry(&entry), name };
 		if (!vec_push(table, symbol))
 			return;
 	}
@@ -41,6 +67,7 @@ static void add_symbols(symbol_table *table, Elf *elf, int type)
 		return;
 	add_section(table, elf, section, header.sh_link, type);
 	symbols_sort(table);
+	rank_aliases(table);
 }
 
 void symbols_add_functions(symbol_table *table, Elf *elf)
@@ -77,12 +104,6 @@ void symbols_add_frame_ranges(symbol_table *table, Elf *elf)
 			break;
 	}
 	symbols_sort(table);
-}
-
-static int compare_symbols(const void *left, const void *right)
-{
-	const struct symbol *a = left, *b = right;
-	return COMPARE(a->start, b->start) ?: COMPARE(a->rank, b->rank);
 }
 
 void symbols_sort(symbol_table *table)

@@ -9,6 +9,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+enum {
+	NOBODY = 65534
+};
+
 static struct rights own_rights(void)
 {
 	struct rights rights = { .user = geteuid(), .group = getegid() };
@@ -75,6 +79,7 @@ void viewpoint_open(struct viewpoint *viewpoint, const int32_t *pids, size_t cou
 	for (size_t i = 0; i < count && viewpoint->root < 0; i++) {
 		/* A zombie still has a user, though no root. */
 		has_rights = has_rights || read_status(viewpoint, pids[i]);
+		viewpoint->borrowed |= !has_rights;
 		char path[32];
 		snprintf(path, sizeof(path), "/proc/%d/root", pids[i]);
 		viewpoint->root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -112,36 +117,47 @@ static int open_if_regular(int handle)
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static int look_up(int root, const char *path)
+static int look_up(int root, const char *path, uint64_t resolve)
 {
-	if (root < 0)
-		return open(path, O_PATH | O_CLOEXEC);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int handle = syscall(SYS_openat2, root, path, &how, sizeof(how));
-	if (handle < 0 && (errno == ENOSYS || errno == EPERM))
-		return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = resolve | (root < 0 ? 0 : RESOLVE_IN_ROOT) };
+	int from = root < 0 ? AT_FDCWD : root;
+	int handle = syscall(SYS_openat2, from, path, &how, sizeof(how));
+	/* Before Linux 5.6, or under an old seccomp profile. */
+	if (handle < 0 && (errno == ENOSYS || errno == EPERM) && !resolve)
+		return openat(from, root < 0 ? path : path + strspn(path, "/"), how.flags);
 	return handle;
 }
 
-static int read_as(const struct rights *rights, int root, const char *path)
+static int read_as(const struct rights *rights, int root, const char *path, uint64_t resolve)
 {
-	if (geteuid() != 0 || rights->user == 0)
-		return open_if_regular(look_up(root, path));
-
+	if (rights->user == 0)
+		return open_if_regular(look_up(root, path, resolve));
 	struct rights own = own_rights();
-	int fd = assume(rights) ? open_if_regular(look_up(root, path)) : -1;
+	int fd = assume(rights) ? open_if_regular(look_up(root, path, resolve)) : -1;
 	assume(&own);
 	return fd;
 }
 
+static int read_under(const struct viewpoint *viewpoint, int root, const char *path)
+{
+	static const struct rights anyone = { .user = NOBODY, .group = NOBODY };
+	if (geteuid() != 0)
+		return open_if_regular(look_up(root, path, 0));
+	if (!viewpoint->borrowed)
+		return read_as(&viewpoint->rights, root, path, 0);
+	int fd = read_as(&viewpoint->rights, root, path, RESOLVE_NO_SYMLINKS);
+	return fd >= 0 || errno == ENOENT ? fd : read_as(&anyone, root, path, 0);
+}
+
 int viewpoint_read(const struct viewpoint *viewpoint, const char *path)
 {
-	return read_as(&viewpoint->rights, viewpoint->root, path);
+	return read_under(viewpoint, viewpoint->root, path);
 }
 
 int viewpoint_read_outside(const struct viewpoint *viewpoint, const char *path)
 {
-	return viewpoint->root < 0 ? -1 : read_as(&viewpoint->rights, -1, path);
+	return viewpoint->root < 0 ? -1 : read_under(viewpoint, -1, path);
 }
 
 int read_proc_link(const char *path)

@@ -23,9 +23,13 @@ struct viewpoint {
 	int root;	   /* a directory, or -1 for the recorder's own root */
 	int32_t inner_pid; /* as the process knows itself */
 	struct rights rights;
+	bool borrowed; /* the process is gone, and may have had fewer rights than these */
 };
 
-/* Takes the viewpoint of the first of these processes that is alive, else the recorder's. */
+/*
+ * Takes the viewpoint of the first of these processes that is alive, else the recorder's.
+ * Borrowed rights follow no symbolic link, other than to what anyone may read.
+ */
 void viewpoint_open(struct viewpoint *viewpoint, const int32_t *pids, size_t count);
 void viewpoint_close(struct viewpoint *viewpoint);
 
