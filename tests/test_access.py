@@ -30,7 +30,7 @@ def usage(request, tmp_path_factory):
 
 def test_threads_and_processes_are_followed(usage):
     main = usage.events("task.start")[0]["pid"]
-    programs = {event["fields"]["path"].split("/")[-1]: event for event in usage.events("task.exec")}
+    programs = {e["fields"]["path"].split("/")[-1]: e for e in usage.events("task.exec")}
     assert programs["usage"]["pid"] == main
     assert programs["sleep"]["fields"]["command"] == "sleep 0.25"
     child = programs["sleep"]["pid"]

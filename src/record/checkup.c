@@ -10,9 +10,9 @@
 
 #include "base/units.h"
 #include "record/peek.h"
-#include "record/perf_ring.h"
 #include "record/procfs.h"
 #include "record/recorder.h"
+#include "record/sampler/ring.h"
 #include "stack/elf_file.h"
 #include "stack/space.h"
 #include "stack/symbol_list.h"

@@ -66,7 +66,7 @@ static void read_lines(struct symbol_list *list, int fd, line_parser *parse)
 		memcpy(block, rest, rest_size);
 		size_t size =
 			rest_size + fill_block(fd, block + rest_size, list->bytes_read + rest_size);
-		if (!memchr(block, '\n', size))
+		if (!size || !memchr(block, '\n', size))
 			break;
 		char *kept = realloc(block, size) ?: block;
 		block = NULL;

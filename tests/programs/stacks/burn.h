@@ -16,6 +16,9 @@ static inline double cpu_seconds(void)
 
 #define REPEAT_FOR(seconds) for (double until = cpu_seconds() + (seconds); cpu_seconds() < until;)
 
-#define BURN(seconds)       \
-	REPEAT_FOR(seconds) \
-	for (volatile int turn = 0; turn < 200000; turn++)
+#define BURN(seconds)                                                \
+	do {                                                         \
+		REPEAT_FOR(seconds)                                  \
+		for (volatile int turn = 0; turn < 200000; turn++) { \
+		}                                                    \
+	} while (0)

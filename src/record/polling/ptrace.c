@@ -13,7 +13,7 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "record/peek.h"
-#include "record/poller.h"
+#include "record/polling/poller.h"
 #include "record/procfs.h"
 #include "record/stacks.h"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "record/procfs.h"
-#include "record/sampler.h"
+#include "record/sampler/sampler.h"
 #include "record/stacks.h"
 #include "stack/module.h"
 

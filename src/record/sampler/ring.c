@@ -1,4 +1,4 @@
-#include "record/perf_ring.h"
+#include "record/sampler/ring.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,12 +2,12 @@
  * The sampler: perf events on the traced threads, which their children inherit. It takes timer
  * samples and follows mappings. Where BPF is refused it also follows threads and context switches.
  *
- * sampler.c sets the events up; sampler_records.c turns their records into the trace's events.
+ * source.c sets the events up; records.c turns their records into the trace's events.
  */
 #pragma once
 
 #include "base/map.h"
-#include "record/perf_ring.h"
+#include "record/sampler/ring.h"
 #include "record/source.h"
 
 struct sampler_cpu {

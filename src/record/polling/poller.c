@@ -1,4 +1,4 @@
-#include "record/poller.h"
+#include "record/polling/poller.h"
 
 #include <string.h>
 #include <sys/timerfd.h>

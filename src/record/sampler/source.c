@@ -1,4 +1,4 @@
-#include "record/sampler.h"
+#include "record/sampler/sampler.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "record/perf_event.h"
-#include "record/poller.h"
+#include "record/polling/poller.h"
 #include "record/procfs.h"
 
 #define INTERVAL (100 * MILLISECOND)
