@@ -3,6 +3,8 @@
 
 enum {
 	USER_REGISTER_WORDS = 33,
+	COUNTER_REGISTER_WORDS = 34,
+	PC_WORD = 32,
 	TIF_32BIT = 22,
 };
 
@@ -38,6 +40,7 @@ static __always_inline void read_arguments(const struct pt_regs *registers, uint
 	arguments[1] = registers->regs[1];
 	arguments[2] = registers->regs[2];
 	arguments[3] = registers->regs[3];
+	arguments[4] = registers->regs[4];
 }
 
 /* BPF has no barrier of its own, but an exchange implies one. */

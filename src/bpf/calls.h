@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "bpf/descriptors.h"
-#include "bpf/lifecycle.h"
+#include "bpf/call_details.h"
+#include "bpf/notices.h"
 #include "bpf/stacks.h"
 
 #define STACK_PERIOD 1000000 /* ns */
@@ -36,21 +36,29 @@ static __always_inline void forget_changed_descriptors(const struct thread *thre
 		__sync_fetch_and_add(&descriptor_epoch, 1);
 }
 
-/* Returns the time of the record. */
-static __always_inline uint64_t record_enter(const struct thread *thread)
+static __always_inline void note_call(const struct task_struct *task, struct thread *thread,
+				      const struct pt_regs *registers, int32_t call)
+{
+	thread->call = IN_COMPAT_CALL(task) ? call + KERNEL_COMPAT_CALL : call;
+	thread->call_blocked = false;
+	read_arguments(registers, thread->arguments);
+}
+
+static __always_inline void record_enter(struct thread *thread)
 {
 	bool bare = READ_ONCE(control.bare) & KERNEL_CLASS(SYSCALL);
 	uint32_t size = bare ? offsetof(struct kernel_call_enter, arguments)
 			     : sizeof(struct kernel_call_enter);
-	struct kernel_call_enter *record = ring_claim(KERNEL_CALL_ENTER, size, &thread->ids);
+	struct kernel_call_enter *record = NULL;
+	if (class_is_on(KERNEL_CLASS(SYSCALL)))
+		record = ring_claim(KERNEL_CALL_ENTER, size, &thread->ids);
+	thread->call_entered = record ? record->head.time : bpf_ktime_get_ns();
 	if (!record)
-		return bpf_ktime_get_ns();
-	uint64_t time = record->head.time;
+		return;
 	record->call = thread->call;
-	for (int i = 0; !bare && i < 3; i++)
-		record->arguments[i] = thread->arguments[i];
+	if (!bare)
+		__builtin_memcpy(record->arguments, thread->arguments, sizeof(record->arguments));
 	ring_seal(&record->head);
-	return time;
 }
 
 SEC("tp_btf/sys_enter")
@@ -60,19 +68,17 @@ int on_call_enter(uint64_t *context)
 	struct thread *thread = thread_of(task);
 	if (!thread)
 		return 0;
-	int32_t call = context[1];
-	thread->call = IN_COMPAT_CALL(task) ? call + KERNEL_COMPAT_CALL : call;
-	thread->call_blocked = false;
-	read_arguments((const void *)context[0], thread->arguments);
+	note_call(task, thread, (const void *)context[0], context[1]);
 
-	uint32_t traits = call_traits(thread->call);
+	uint32_t traits = rule_of(thread->call).traits;
 	if (traits & CALL_USES_FD && wants_files())
 		describe(task, thread, thread->arguments[0], SCRATCH_CALL_ENTER);
 	/* Another thread may be given the number before this call returns. */
 	if (traits & CALL_CLOSES)
 		forget_descriptor(thread, thread->arguments[0]);
-	thread->call_entered =
-		class_is_on(KERNEL_CLASS(SYSCALL)) ? record_enter(thread) : bpf_ktime_get_ns();
+	record_enter(thread);
+	if (traits & (CALL_POLLS | CALL_SELECTS | CALL_EPOLLS) && class_is_on(KERNEL_CLASS(FILE)))
+		record_poll(thread, traits);
 	return 0;
 }
 
@@ -107,6 +113,8 @@ static __always_inline bool deserves_stack(struct task_struct *task, struct thre
 		thread->unsampled_time %= STACK_PERIOD;
 		return !(traits & CALL_EXECS);
 	}
+	if (traits & CALL_WANTS_STACK)
+		return true;
 	if (thread->call_blocked)
 		return !(traits & CALL_EXECS) && is_new_site(task, thread);
 	return traits & CALL_FUTEX && handed_lock_over(thread, result) && spot_check(task, thread);
@@ -150,8 +158,10 @@ int on_call_exit(uint64_t *context)
 	    thread->call_entered < READ_ONCE(control.calls_since))
 		return 0;
 	int64_t result = context[1];
-	uint32_t traits = call_traits(thread->call);
+	struct kernel_call_rule rule = rule_of(thread->call);
+	uint32_t traits = rule.traits;
 
+	end_fault(thread, false);
 	forget_changed_descriptors(thread, traits);
 	if (traits & CALL_CONNECTS && wants_files())
 		describe(task, thread, thread->arguments[0], SCRATCH_CALL_EXIT);
@@ -159,6 +169,7 @@ int on_call_exit(uint64_t *context)
 		record_open(thread,
 			    traits & CALL_OPENS ? thread->arguments[0] : thread->arguments[1],
 			    result);
+	record_call(task, thread, rule, result);
 	if (class_is_on(KERNEL_CLASS(SYSCALL)))
 		record_exit(task, thread, traits, result);
 	thread->call = KERNEL_NO_CALL;

@@ -21,7 +21,7 @@ static __always_inline uint64_t descriptor_key(const struct thread *thread, uint
 
 static __always_inline uint64_t *described_entry(uint64_t key)
 {
-	return &described[key * 0x9e3779b97f4a7c15 >> (64 - DESCRIBED_BITS)];
+	return &described[key * GOLDEN_RATIO >> (64 - DESCRIBED_BITS)];
 }
 
 static __always_inline void forget_descriptor(const struct thread *thread, uint32_t fd)
@@ -136,7 +136,7 @@ static __always_inline void describe(const struct task_struct *task, const struc
 				     uint32_t fd, enum scratch_user scratch_user)
 {
 	uint64_t key = descriptor_key(thread, fd);
-	uint64_t mark = key + READ_ONCE(descriptor_epoch) * 0x9e3779b97f4a7c15;
+	uint64_t mark = key + READ_ONCE(descriptor_epoch) * GOLDEN_RATIO;
 	uint64_t *entry = described_entry(key);
 	if (*entry == mark)
 		return;

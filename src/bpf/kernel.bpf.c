@@ -3,9 +3,11 @@
  * carries. They sit on raw tracepoints, and drop the events of other processes at once.
  */
 #include "bpf/calls.h"
+#include "bpf/classes.h"
 #include "bpf/interrupts.h"
 #include "bpf/lifecycle.h"
 #include "bpf/scheduler.h"
+#include "bpf/targets.h"
 
 /* The kernel lends its tracing helpers only to programs that may be used under the GPL. */
 char terms[] SEC("license") = "Dual MIT/GPL";

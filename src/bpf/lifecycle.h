@@ -1,53 +1,7 @@
-/* The births, execs, names and deaths of threads; and the programs that the recorder runs itself.
- */
+/* The births, execs, names and deaths of threads. */
 #pragma once
 
-#include "bpf/threads.h"
-
-static __always_inline uint32_t call_traits(int32_t call)
-{
-	uint64_t index = (uint32_t)call;
-	barrier_var(index);
-	return index < KERNEL_CALL_COUNT ? control.calls[index].traits : 0;
-}
-
-/* Run once, by the recorder, so that the programs know it and its pid namespace. */
-SEC("raw_tp")
-int meet_recorder(void *context)
-{
-	const struct task_struct *task = bpf_get_current_task_btf();
-	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	recorder.tgid = task->tgid;
-	recorder.level = BPF_CORE_READ(pid, level);
-	const struct upid *entry = pid_at_level(pid, recorder.level);
-	recorder.namespace = BPF_CORE_READ(entry, ns);
-	return 0;
-}
-
-SEC("iter/task")
-int adopt_targets(struct bpf_iter__task *context)
-{
-	struct task_struct *task = context->task;
-	if (!task || thread_of(task))
-		return 0;
-	if (passes_filter(task) || (control.attaching && ids_of(task).pid == control.attaching))
-		adopt(task,
-		      BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) ? STATE_ON_CPU : state_of(task));
-	return 0;
-}
-
-SEC("iter/task")
-int list_registers(struct bpf_iter__task *context)
-{
-	struct task_struct *task = context->task;
-	const struct thread *thread = task ? thread_of(task) : NULL;
-	if (!thread || task->flags & PF_KTHREAD || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
-		return 0;
-	struct kernel_registers entry = { thread->ids };
-	read_registers(task, entry.registers);
-	bpf_seq_write(context->meta->seq, &entry, sizeof(entry));
-	return 0;
-}
+#include "bpf/notices.h"
 
 /* Unlike sched_process_fork, this also sees the workers of io_uring. */
 SEC("tp_btf/task_newtask")
@@ -65,12 +19,9 @@ int on_fork(uint64_t *context)
 	if (ids.pid == ids.tid)
 		__sync_fetch_and_add(&descriptor_epoch, 1);
 
-	struct kernel_fork *record = ring_claim(KERNEL_FORK, sizeof(*record), &ids);
-	if (!record)
-		return 0;
-	record->parent = parent ? parent->ids : (struct kernel_ids){ 0 };
-	read_name(child, record->name);
-	ring_seal(&record->head);
+	record_arrival(KERNEL_FORK, child, ids, parent ? parent->ids : (struct kernel_ids){ 0 });
+	if (child->flags & PF_KTHREAD)
+		NOTICE(PROCESS, KERNEL_THREAD, &ids, ids.tid);
 	return 0;
 }
 
@@ -132,7 +83,7 @@ SEC("raw_tp/task_rename")
 int on_rename(uint64_t *context)
 {
 	const struct thread *thread = thread_of((void *)context[0]);
-	if (!thread || call_traits(thread->call) & CALL_EXECS)
+	if (!thread || rule_of(thread->call).traits & CALL_EXECS)
 		return 0;
 	struct kernel_name *record = ring_claim(KERNEL_NAME, sizeof(*record), &thread->ids);
 	if (!record)
@@ -160,6 +111,10 @@ int on_exit(void *context)
 SEC("raw_tp/sched_process_free")
 int on_free(uint64_t *context)
 {
-	unfollow((void *)context[0]);
+	const struct task_struct *task = (const void *)context[0];
+	const struct thread *thread = thread_of(task);
+	if (thread)
+		NOTICE(PROCESS, RELEASE, &(struct kernel_ids){ 0 }, thread->ids.tid);
+	unfollow(task);
 	return 0;
 }

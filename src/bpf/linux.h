@@ -1,7 +1,6 @@
 /*
  * The few fields of the kernel's structures that the programs read. Their order here means nothing:
- * libbpf finds each by name in the running kernel's BTF. A "___suffix" marks another version's
- * shape of the same structure.
+ * libbpf finds each by name in the running kernel's BTF.
  */
 #pragma once
 
@@ -11,7 +10,11 @@
 #include <stdint.h>
 
 #include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
+
+/* Multiplying by it spreads any key over the high bits. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
 #define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
 #define WRITE_ONCE(place, value) (*(volatile __typeof__(place) *)&(place) = (value))
@@ -167,6 +170,7 @@ struct task_struct {
 	struct thread_struct thread;
 	int on_cpu;
 	int wake_cpu;
+	unsigned int in_iowait : 1;
 };
 
 struct linux_binprm {
@@ -208,6 +212,47 @@ struct unix_address {
 struct unix_sock {
 	struct unix_address *addr;
 	struct sock *peer;
+};
+
+struct irqaction {
+	const char *name;
+};
+
+struct kernel_siginfo {
+	int si_code;
+	union __sifields {
+		struct {
+			void *_addr;
+		} _sigfault;
+	} _sifields;
+};
+
+struct hrtimer_clock_base {
+	int64_t offset;
+};
+
+struct hrtimer {
+	int64_t _softexpires;
+	struct hrtimer_clock_base *base;
+};
+
+struct timer_list {
+	unsigned long expires;
+};
+
+struct bvec_iter {
+	uint64_t bi_sector;
+	unsigned int bi_size;
+};
+
+struct bio {
+	unsigned int bi_opf;
+	struct bvec_iter bi_iter;
+};
+
+struct sk_buff {
+	unsigned int len;
+	uint16_t protocol;
 };
 
 struct bpf_iter_meta {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/linux.h"
-#include "wire/kernel.h"
+#include "wire/kernel_classes.h"
 
 const volatile struct kernel_settings settings SEC(".rodata.settings");
 struct kernel_control control SEC(".data.control");
@@ -33,6 +33,7 @@ enum scratch_user {
 	SCRATCH_CALL_ENTER,
 	SCRATCH_CALL_EXIT,
 	SCRATCH_EXEC,
+	SCRATCH_ADOPTION,
 	SCRATCH_USERS,
 };
 

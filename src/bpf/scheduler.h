@@ -82,6 +82,16 @@ static __always_inline void record_switch(struct task_struct *task, struct threa
 	ring_seal(&record->head);
 }
 
+/* A task can come to pass the filter at any time, by a change of user or cgroup. */
+static __always_inline struct thread *adopt_late(const struct task_struct *task)
+{
+	struct kernel_ids ids = ids_of(task);
+	struct thread *thread = ids.tid && !(task->flags & PF_EXITING) ? follow(task, ids) : NULL;
+	if (thread)
+		record_arrival(KERNEL_FOUND, task, ids, ids_of(task->real_parent));
+	return thread;
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(uint64_t *context)
 {
@@ -94,9 +104,8 @@ int on_switch(uint64_t *context)
 
 	struct thread *leaving = thread_of(task);
 	struct thread *coming = thread_of(next);
-	/* A task can come to pass the filter at any time, by a change of user or cgroup. */
 	if (!coming && passes_filter(next))
-		coming = adopt(next, STATE_PREEMPTED);
+		coming = adopt_late(next);
 	if (!leaving && !coming)
 		return 0;
 

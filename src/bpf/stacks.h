@@ -33,7 +33,7 @@ static __noinline uint64_t plan_stack(struct task_struct *task, bool generous)
 /* Whether this is, as far as 64 bits can tell, the thread's first stack at this depth. */
 static __always_inline bool is_new_site(struct task_struct *task, struct thread *thread)
 {
-	uint64_t bit = 1ULL << (stack_pointer(task) * 0x9e3779b97f4a7c15 >> 58);
+	uint64_t bit = 1ULL << (stack_pointer(task) * GOLDEN_RATIO >> 58);
 	bool seen = thread->sites_seen & bit;
 	thread->sites_seen |= bit;
 	return !seen;

@@ -12,6 +12,8 @@ struct thread {
 	bool call_blocked;
 	bool asleep;	  /* it blocked, and no wake-up has been recorded since */
 	bool woken_early; /* by `early_waker`, before it had left its CPU */
+	bool in_fault;
+	bool awaits_storage;
 	uint64_t call_entered;
 	uint64_t arguments[KERNEL_CALL_ARGUMENTS];
 	uint64_t unsampled_time; /* spent in calls since the last stack */
@@ -104,18 +106,29 @@ static __always_inline enum kernel_state state_of(const struct task_struct *task
 	return STATE_SLEEPING;
 }
 
-static __always_inline struct thread *follow(const struct task_struct *task, struct kernel_ids ids)
+static __always_inline void init_thread(struct thread *thread, struct kernel_ids ids)
+{
+	__builtin_memset(thread, 0, sizeof(*thread));
+	thread->ids = ids;
+	thread->call = KERNEL_NO_CALL;
+}
+
+static __always_inline struct thread *follow_as(const struct task_struct *task,
+						const struct thread *thread)
 {
 	uint64_t key = (uint64_t)task;
-	struct thread fresh;
-	__builtin_memset(&fresh, 0, sizeof(fresh));
-	fresh.ids = ids;
-	fresh.call = KERNEL_NO_CALL;
-	if (bpf_map_update_elem(&threads, &key, &fresh, BPF_NOEXIST) == 0)
-		return thread_of(task);
-	if (!thread_of(task))
+	bpf_map_update_elem(&threads, &key, thread, BPF_NOEXIST);
+	struct thread *followed = thread_of(task);
+	if (!followed)
 		__sync_fetch_and_add(&control.unfollowed, 1);
-	return NULL;
+	return followed;
+}
+
+static __always_inline struct thread *follow(const struct task_struct *task, struct kernel_ids ids)
+{
+	struct thread fresh;
+	init_thread(&fresh, ids);
+	return follow_as(task, &fresh);
 }
 
 static __always_inline void unfollow(const struct task_struct *task)
@@ -165,53 +178,21 @@ static __always_inline void read_registers(struct task_struct *task, uint64_t *r
 			      (const void *)bpf_task_pt_regs(task));
 }
 
-/* Notes the call that a blocked thread is in, as if its entry had just been seen. */
-static __always_inline void resume_call(struct task_struct *task, struct thread *thread)
+/* `kind` is KERNEL_FORK or KERNEL_FOUND. */
+static __always_inline void record_arrival(uint32_t kind, const struct task_struct *task,
+					   struct kernel_ids ids, struct kernel_ids parent)
 {
-	const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
-	int call = CALL_IN_PROGRESS(registers);
-	if (call < 0)
+	struct kernel_fork *record = ring_claim(kind, sizeof(*record), &ids);
+	if (!record)
 		return;
-	read_arguments(registers, thread->arguments);
-	thread->call_entered = bpf_ktime_get_ns();
-	thread->call_blocked = true;
-	thread->call = IN_COMPAT_CALL(task) ? call + KERNEL_COMPAT_CALL : call;
+	record->parent = parent;
+	read_name(task, record->name);
+	ring_seal(&record->head);
 }
 
-/* Starts to follow a thread that already exists, and records how it stands. */
-static __noinline struct thread *adopt(struct task_struct *task, enum kernel_state state)
+static __always_inline struct kernel_call_rule rule_of(int32_t call)
 {
-	struct kernel_ids ids = ids_of(task);
-	if (!ids.tid || task->flags & PF_EXITING)
-		return NULL;
-	/* The record is claimed first, so that it precedes every other of this thread. */
-	struct kernel_found *found = ring_claim(KERNEL_FOUND, sizeof(*found), &ids);
-	struct thread *thread = follow(task, ids);
-	bool in_kernel_only = task->flags & PF_KTHREAD;
-	if (thread && state != STATE_PREEMPTED && state != STATE_ON_CPU) {
-		thread->asleep = true;
-		if (!in_kernel_only)
-			resume_call(task, thread);
-	}
-	if (!found)
-		return thread;
-	if (!thread) {
-		ring_void(&found->head);
-		return NULL;
-	}
-
-	read_name(task, found->name);
-	found->parent = ids_of(task->real_parent);
-	found->state = state;
-	found->cpu = task->wake_cpu;
-	found->call = thread->call;
-	for (int i = 0; i < 3; i++)
-		found->arguments[i] = thread->arguments[i];
-	if (in_kernel_only)
-		__builtin_memset(found->registers, 0, sizeof(found->registers));
-	else
-		read_registers(task, found->registers);
-	__sync_fetch_and_add(&control.adopted, 1);
-	ring_seal(&found->head);
-	return thread;
+	uint64_t index = (uint32_t)call;
+	barrier_var(index);
+	return index < KERNEL_CALL_COUNT ? control.calls[index] : (struct kernel_call_rule){ 0 };
 }

@@ -3,13 +3,15 @@
 
 enum {
 	USER_REGISTER_WORDS = 21,
+	COUNTER_REGISTER_WORDS = 21,
+	PC_WORD = 16,
 	TS_COMPAT = 0x2,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
-	unsigned long di, si, dx, r10;
+	unsigned long di, si, dx, r10, r8;
 	unsigned long orig_ax;
 	unsigned long ip;
 	unsigned long sp;
@@ -36,6 +38,7 @@ static __always_inline void read_arguments(const struct pt_regs *registers, uint
 	arguments[1] = registers->si;
 	arguments[2] = registers->dx;
 	arguments[3] = registers->r10;
+	arguments[4] = registers->r8;
 }
 
 /* Stores are seen in order here, so only the compiler needs holding back. */

@@ -16,6 +16,7 @@ cli_sources = files(
   'report.c',
   'report_text.c',
   'why.c',
+  'targets.c',
   'main.c',
   'merge.c',
 )

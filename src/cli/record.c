@@ -11,8 +11,8 @@ static int run(int argc, char **argv)
 
 const struct command record_command = {
 	.name = "record",
-	.operands = "-- COMMAND [ARGUMENT]...",
-	.summary = "Run a command and record a trace of it",
+	.operands = "(-- COMMAND [ARGUMENT]... | -p PID | -a)",
+	.summary = "Record a trace of a command, or of running processes",
 	.groups = { { recording_options, 0 } },
 	.runs_program = true,
 	.run = run,

@@ -5,6 +5,7 @@
 
 #include "base/must.h"
 #include "base/units.h"
+#include "cli/targets.h"
 #include "record/kernel/classes.h"
 #include "record/perf_event.h"
 #include "record/syscalls.h"
@@ -193,9 +194,16 @@ static struct weft_error *set_as_root(void *settings, const char *value)
 
 const struct cli_option recording_options[] = {
 	{ "output", 'o', "FILE", "write the trace here (trace.weft)", set_output },
+	{ "pid", 'p', "PID", "record running processes, in place of a command", target_add_pids },
+	{ "all", 'a', NULL, "record the whole system", target_set_all },
+	{ "cgroup", 0, "DIR", "record the processes in this cgroup", target_set_cgroup },
+	{ "pgid", 0, "PID", "record the processes in this process group",
+	  target_set_process_group },
+	{ "user", 0, "USER", "record the processes of this user", target_set_user },
+	{ "group", 0, "GROUP", "record the processes of this group", target_set_group },
 	{ "duration", 0, "TIME", "stop after this long, and end the command", set_duration },
 	{ "sync", 0, "off|waits|all", "thread library calls to record (waits)", set_sync },
-	{ "kernel", 0, "off|default", "kernel events to record (default)", set_kernel },
+	{ "kernel", 0, "CLASS,...", "kernel events: default, all, off or a list", set_kernel },
 	{ "freq", 0, "HZ", "stack samples a second; 0 for none (499)", set_frequency },
 	{ "stack-size", 0, "SIZE", "the most to copy of a stack (16K)", set_stack_size },
 	{ "stack-depth", 0, "N", "the most frames to keep of a stack", set_stack_depth },
@@ -263,10 +271,15 @@ static int exit_status(const struct record_result *result, const struct weft_err
 bool recording_run(const struct command *command, struct record_options *options, char **operands,
 		   struct recording *recording)
 {
-	if (!*operands)
+	int targets =
+		(*operands != NULL) + (options->pids.count != 0) + (options->filter.parts != 0);
+	if (!targets)
 		command_usage_error(command, "name a command to run, as in: weft %s -- ./program",
 				    command->name);
-	options->command = operands;
+	if (targets > 1)
+		command_usage_error(command,
+				    "give only one of: a command, -p, or -a and its filters");
+	options->command = *operands ? operands : NULL;
 
 	struct record_hooks hooks = { .context = recording,
 				      .note = print_note,

@@ -214,7 +214,7 @@ bool launch_dies_of(const struct launch *launch, int signal)
 
 void launch_pass_signal(const struct launch *launch, const struct received_signal *signal)
 {
-	if (!launch->ended && !signal->from_terminal)
+	if (launch->pid && !launch->ended && !signal->from_terminal)
 		kill(launch->pid, signal->number);
 }
 

@@ -62,6 +62,12 @@ static void signal_for_a_while(struct map *tree, int signal)
 
 void launch_end_tree(struct launch *launch, pid_list others)
 {
+	/* If /proc numbers processes differently, only the command itself is safe to end. */
+	if (!procfs_is_ours()) {
+		vec_free(&others);
+		kill(launch->pid, SIGKILL);
+		return;
+	}
 	struct map tree = { 0 };
 	if (!launch->ended)
 		map_put(&tree, launch->pid, monotonic_now());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "wire/kernel_filter.h"
 
 enum sync_level {
 	SYNC_LEVEL_OFF,
@@ -39,6 +40,7 @@ struct record_options {
 	const char *output;
 	char **command; /* NULL when attaching */
 	VEC(int32_t) pids;
+	struct kernel_filter filter; /* has parts if the whole system is looked at */
 	bool as_root; /* under sudo, do not hand the command and the trace to the caller */
 	bool paused;  /* by `weft ctl` */
 	enum sync_level sync[SYNC_GROUPS];

@@ -15,6 +15,13 @@ enum {
 	STAT_STARTED = 19,
 };
 
+bool procfs_is_ours(void)
+{
+	char self[16] = "";
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
 bool procfs_read(struct text *out, const char *path_format, ...)
 {
 	char path[PATH_MAX];

@@ -14,6 +14,8 @@ struct procfs_stat {
 	uint64_t started; /* on CLOCK_MONOTONIC, rounded down to a clock tick */
 };
 
+/* False if /proc is missing, or numbers processes as another pid namespace does. */
+bool procfs_is_ours(void);
 /* Replaces the text with the contents of a file. False if it cannot be read. */
 bool procfs_read(struct text *out, const char *path_format, ...) PRINTF_LIKE(2, 3);
 /* The number after "KEY:" in /proc/TID/status. */

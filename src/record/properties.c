@@ -19,7 +19,7 @@ static void write_number(struct writer *writer, const char *key, long value)
 static long usable_cpus(int32_t pid)
 {
 	cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
-	if (sched_getaffinity(pid, sizeof(sets), sets))
+	if (!pid || sched_getaffinity(pid, sizeof(sets), sets))
 		return sysconf(_SC_NPROCESSORS_ONLN);
 	return CPU_COUNT_S(sizeof(sets), sets);
 }
@@ -43,8 +43,18 @@ static const char *access_level(const struct recorder *recorder)
 void write_properties(struct recorder *recorder)
 {
 	struct writer *writer = recorder->writer;
-	writer_property(writer, "command", text_string(&recorder->launch.command_line));
-	write_number(writer, "pid", recorder->launch.pid);
+	const struct record_options *options = recorder->options;
+	int32_t pid = options->pids.count ? options->pids.items[0] : recorder->launch.pid;
+	SCOPED_TEXT targets = { 0 };
+	attach_describe(options, &targets);
+	writer_property(writer, "command",
+			text_string(options->command ? &recorder->launch.command_line : &targets));
+	writer_property(writer, "target",
+			options->command ? "command"
+			: pid		 ? "process"
+					 : "system");
+	if (pid)
+		write_number(writer, "pid", pid);
 
 	struct utsname machine;
 	if (uname(&machine) == 0) {
@@ -52,7 +62,7 @@ void write_properties(struct recorder *recorder)
 		writer_property(writer, "kernel", machine.release);
 		writer_property(writer, "arch", machine.machine);
 	}
-	write_number(writer, "cpus", usable_cpus(recorder->launch.pid));
+	write_number(writer, "cpus", usable_cpus(pid));
 	write_number(writer, "cpus_online", sysconf(_SC_NPROCESSORS_ONLN));
 	writer_property(writer, "access", access_level(recorder));
 

@@ -20,7 +20,7 @@ static struct weft_error *open_recorder(struct recorder *recorder, const struct 
 {
 	const struct record_options *options = recorder->options;
 	TRY(launch_init(&recorder->launch, options->command, user));
-	struct weft_error *missing = launch_find(&recorder->launch);
+	struct weft_error *missing = options->command ? launch_find(&recorder->launch) : NULL;
 	recorder->result->cannot_run = missing;
 	TRY(missing);
 
@@ -29,6 +29,8 @@ static struct weft_error *open_recorder(struct recorder *recorder, const struct 
 	if (recorder->epoll < 0)
 		return error_from_errno("cannot wait for events");
 	TRY(recorder_watch(recorder, recorder->signals.fd));
+	if (!options->command)
+		TRY(attach_open(recorder));
 
 	TRY(destination_create(&recorder->destination, options->output, user));
 	TRY(writer_open(&(struct writer_options){ .fd = recorder->destination.fd,
@@ -48,6 +50,7 @@ static void begin_trace(struct recorder *recorder)
 	writer_set_origin(recorder->writer, recorder->origin);
 	sources_announce(recorder);
 	control_open(&recorder->control, recorder);
+	cgroups_look(recorder, recorder->origin, false);
 }
 
 static struct weft_error *start_command(struct recorder *recorder)
@@ -70,6 +73,18 @@ static struct weft_error *start_command(struct recorder *recorder)
 	return error;
 }
 
+static struct weft_error *start_attachment(struct recorder *recorder)
+{
+	begin_trace(recorder);
+	TRY(attach_begin(recorder));
+	return writer_flush(recorder->writer);
+}
+
+static bool target_has_ended(struct recorder *recorder)
+{
+	return recorder->launch.pid ? launch_reap(&recorder->launch) : attach_is_over(recorder);
+}
+
 static void pause_until(struct recorder *recorder, uint64_t deadline)
 {
 	uint64_t now = monotonic_now();
@@ -90,7 +105,9 @@ static bool take_signals(struct recorder *recorder, struct received_signal *fata
 	while (signals_next(&recorder->signals, &signal)) {
 		if (signal.number != SIGUSR1 && signal.number != SIGUSR2)
 			recorder->result->reason = END_SIGNAL;
-		if (launch_dies_of(&recorder->launch, signal.number)) {
+		if (!recorder->launch.pid && recorder->result->reason == END_SIGNAL)
+			return true;
+		if (recorder->launch.pid && launch_dies_of(&recorder->launch, signal.number)) {
 			*fatal = signal;
 			return true;
 		}
@@ -118,12 +135,13 @@ static struct weft_error *run_rounds(struct recorder *recorder, struct received_
 
 	for (;;) {
 		pause_until(recorder, deadline);
-		if (take_signals(recorder, fatal) || launch_reap(&recorder->launch))
+		if (take_signals(recorder, fatal) || target_has_ended(recorder))
 			return NULL;
 		uint64_t now = monotonic_now();
 		if (now >= deadline)
 			break;
 		merge_round(recorder, now, now - PUBLISH_DELAY);
+		cgroups_look(recorder, recorder->watermark, false);
 		if (hooks->progress)
 			hooks->progress(hooks->context, recorder_totals(recorder, now));
 		if (!control_serve(&recorder->control))
@@ -158,6 +176,7 @@ static uint64_t conclude(struct recorder *recorder)
 	recorder->watermark = end;
 	if (launch->ended)
 		recorder_exited(recorder, end, launch->pid, launch->pid, launch->status);
+	cgroups_look(recorder, end, true);
 	write_standings(recorder, end);
 	sources_conclude(recorder, end);
 	stacks_write_counts(recorder->stacks, end);
@@ -220,6 +239,12 @@ static struct weft_error *record_command(struct recorder *recorder)
 	return finish_trace(recorder, end);
 }
 
+static struct weft_error *record_attachment(struct recorder *recorder)
+{
+	TRY(run_rounds(recorder, NULL));
+	return finish_trace(recorder, conclude(recorder));
+}
+
 static void close_recorder(struct recorder *recorder)
 {
 	sources_close(recorder);
@@ -229,6 +254,8 @@ static void close_recorder(struct recorder *recorder)
 	destination_close(&recorder->destination);
 	control_close(&recorder->control);
 	launch_free(&recorder->launch);
+	attach_close(&recorder->attachment);
+	cgroups_free(&recorder->cgroups);
 	signals_release(&recorder->signals);
 	if (recorder->epoll >= 0)
 		close(recorder->epoll);
@@ -253,11 +280,11 @@ struct weft_error *record_run(struct record_options *options, const struct recor
 
 	struct weft_error *error = open_recorder(&recorder, for_caller ? &caller : NULL);
 	if (!error)
-		error = start_command(&recorder);
+		error = options->command ? start_command(&recorder) : start_attachment(&recorder);
 	if (error)
 		destination_undo(&recorder.destination);
 	else
-		error = record_command(&recorder);
+		error = options->command ? record_command(&recorder) : record_attachment(&recorder);
 	close_recorder(&recorder);
 	return error;
 }

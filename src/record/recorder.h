@@ -1,6 +1,6 @@
 /*
- * Makes one recording: opens every source that works here, starts the command, and merges the
- * sources' events into the trace until the command exits or the time is up.
+ * Makes one recording: opens every source that works here, starts the command or attaches, and
+ * merges the sources' events into the trace until the command exits or the time is up.
  *
  * While it runs, the recorder takes over the signals that ask a program to end, and passes them on
  * to the command.

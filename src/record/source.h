@@ -15,6 +15,10 @@
 #include "trace/writer.h"
 
 #define NEVER UINT64_MAX
+/* For recorder_exited(). */
+#define STATUS_UNKNOWN (-1)
+/* For follow(): every process, of which only the threads that recorder_knows() are wanted. */
+#define EVERY_PROCESS (-1)
 
 struct recorder;
 struct launch;
@@ -78,6 +82,7 @@ enum duty {
 	DUTY_TASKS,	  /* task.fork, start, exec, name and exit */
 	DUTY_MAPPINGS,	  /* task.map */
 	DUTY_SWITCHES,	  /* sched.out and sched.in */
+	DUTY_FINDING,	  /* calling recorder_found() for the threads that were there before */
 	DUTY_WAIT_STACKS, /* whole stacks of long waits */
 };
 /* True if no source has asked before. Sources open best first, and ask as their last step. */
@@ -108,11 +113,17 @@ void recorder_renamed(struct recorder *recorder, uint64_t time, int32_t pid, int
 		      const char *name);
 void recorder_exited(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,
 		     int status);
+/* For the holder of DUTY_FINDING: also writes what /proc says of a process that is new. */
+void recorder_found(struct recorder *recorder, uint64_t time, struct task_ids thread,
+		    struct task_ids parent, const char *name);
 /* For the holder of DUTY_MAPPINGS: reads the process's mappings from /proc, as they are now. */
 void recorder_scan_mappings(struct recorder *recorder, uint64_t time, int32_t pid);
 
 /* Writes task.standing for a thread, as it is now. */
 void recorder_standing(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid);
+/* The stack of a blocked thread that has these registers; 0 if it has moved on since. */
+uint32_t recorder_blocked_stack(struct recorder *recorder, struct task_ids thread,
+				struct stack_snapshot *registers);
 
 /* These give a stack id, or 0: from a copy; from a return address; from a function's address. */
 uint32_t recorder_stack(struct recorder *recorder, int32_t pid,

@@ -47,7 +47,24 @@ static void write_standing(struct recorder *recorder, uint64_t time, int32_t pid
 				   .thread = thread.id,
 				   .cpu = NO_CPU,
 				   .stack = read_stack(recorder, &thread, buffer) };
-	writer_append(recorder->writer, &head, &(struct ev_task_standing){ stat.state == 'R' });
+	bool running = stat.state == 'R';
+	if (running && !head.stack)
+		head.stack = recorder_latest_sample(recorder, tid);
+	writer_append(recorder->writer, &head, &(struct ev_task_standing){ running });
+}
+
+uint32_t recorder_blocked_stack(struct recorder *recorder, struct task_ids thread,
+				struct stack_snapshot *registers)
+{
+	SCOPED(string) *buffer = malloc(MOST_STACK_BYTES);
+	struct stack_snapshot after = { 0 };
+	if (!buffer || !registers->pc)
+		return 0;
+	peek_stack(thread.tid, registers, buffer, MOST_STACK_BYTES);
+	if (!peek_registers(thread.tid, &after) || after.pc != registers->pc ||
+	    after.registers[REGISTER_SP] != registers->registers[REGISTER_SP])
+		return 0;
+	return stacks_unwind(recorder->stacks, thread.pid, registers);
 }
 
 void recorder_standing(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid)
@@ -66,8 +83,10 @@ void write_standings(struct recorder *recorder, uint64_t time)
 		recorder_scan_mappings(recorder, time, *pid);
 		/* These tell who holds the other end of a pipe that a thread waits on. */
 		write_descriptors(recorder, time, *pid, true);
-		vec_each(tid, &tids)
+		vec_each(tid, &tids) {
 			write_standing(recorder, time, *pid, *tid, buffer);
+			write_lock_owner(recorder, time, (struct task_ids){ *pid, *tid });
+		}
 		vec_free(&tids);
 	}
 	vec_free(&pids);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/intern.h"
+#include "record/attach.h"
+#include "record/cgroups.h"
 #include "record/control.h"
 #include "record/destination.h"
 #include "record/launch.h"
@@ -21,7 +23,9 @@ struct recorder {
 	struct record_result *result;
 
 	struct signals signals;
-	struct launch launch;
+	struct launch launch; /* its pid is 0 when attaching */
+	struct attachment attachment;
+	struct cgroups cgroups;
 	struct destination destination;
 	struct writer *writer;
 	struct stacks *stacks;
@@ -74,6 +78,9 @@ void merge_rest(struct recorder *recorder);
 
 /* standing.c: writes task.standing for each live thread. */
 void write_standings(struct recorder *recorder, uint64_t time);
+
+/* lock_owners.c: writes sync.held for the lock that the thread waits for, if it can tell. */
+void write_lock_owner(struct recorder *recorder, uint64_t time, struct task_ids waiter);
 
 /* properties.c: describes the command and the machine. */
 void write_properties(struct recorder *recorder);

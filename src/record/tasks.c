@@ -135,8 +135,8 @@ void recorder_exited(struct recorder *recorder, uint64_t time, int32_t pid, int3
 	if (!thread || thread->exited)
 		return;
 	/* Only BPF sees a status, but the command's is known anyway. */
-	if (tid == recorder->launch.pid && recorder->launch.ended && !status)
-		status = recorder->launch.status;
+	if (status == STATUS_UNKNOWN)
+		status = tid == recorder->launch.pid ? recorder->launch.status : 0;
 	recorder_write(recorder, time, EV_task_exit, id, &(struct ev_task_exit){ status });
 	mark_exited(&recorder->tasks, thread);
 	(void)vec_push(&recorder->tasks.graves, (struct grave){ time, id, tid });

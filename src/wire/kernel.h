@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "wire/kernel_filter.h"
 
 enum {
 	KERNEL_NAME_SIZE = 16,
@@ -22,7 +22,12 @@ enum {
 	KERNEL_MOST_STACK = 128 << 10,
 	KERNEL_MOST_RECORD = KERNEL_MOST_STACK + (8 << 10),
 	KERNEL_CALL_COUNT = 512,
-	KERNEL_CALL_ARGUMENTS = 4,
+	KERNEL_CALL_ARGUMENTS = 5,
+	KERNEL_NOTICE_VALUES = 3,
+	KERNEL_MOST_POLLED = 1024,
+	KERNEL_SET_SIZE = KERNEL_MOST_POLLED / 8,
+	/* Added to the processor's own interrupt vectors, to tell them from devices' numbers. */
+	KERNEL_FIRST_VECTOR = 1 << 16,
 	KERNEL_NO_CALL = -1,
 	/* Added to the calls of 32-bit programs, whose numbers mean other things. */
 	KERNEL_COMPAT_CALL = 1 << 16,
@@ -62,7 +67,15 @@ enum kernel_call_trait {
 	CALL_FUTEX = 1 << 8,	   /* it may hand a lock over */
 	CALL_POLLS = 1 << 9,	   /* it takes an array of struct pollfd */
 	CALL_SELECTS = 1 << 10,	   /* it takes three fd_sets */
+	CALL_EPOLLS = 1 << 11,
+	CALL_TIMEOUT_IN_MEMORY = 1 << 12, /* rather than in milliseconds */
+	CALL_WANTS_STACK = 1 << 13,	  /* always, because the user asked */
 };
+
+static inline int kernel_timeout_argument(uint32_t traits)
+{
+	return traits & CALL_POLLS ? 2 : traits & CALL_EPOLLS ? 3 : 4;
+}
 
 struct kernel_call_rule {
 	uint16_t traits;
@@ -75,23 +88,8 @@ struct kernel_settings {
 	uint32_t ring_size;   /* a power of two */
 	uint32_t stack_size;
 	uint32_t filtering; /* if not, the verifier drops the code for `filter` unread */
-	uint32_t salt; /* random, so that a copied stack cannot pass for a seal */
-};
-
-enum kernel_filter_part {
-	FILTER_EVERYTHING = 1 << 0, /* look at every task, and take those that pass the rest */
-	FILTER_CGROUP = 1 << 1,
-	FILTER_PROCESS_GROUP = 1 << 2,
-	FILTER_USER = 1 << 3,
-	FILTER_GROUP = 1 << 4,
-};
-
-struct kernel_filter {
-	uint32_t parts;
-	int32_t process_group;
-	uint32_t user;
-	uint32_t group;
-	uint64_t cgroup; /* its id, which is the inode number of its folder */
+	uint32_t jiffy;	    /* in nanoseconds */
+	uint32_t salt;	    /* random, so that a copied stack cannot pass for a seal */
 };
 
 /* Mapped by the recorder, and changed while the programs run. */
@@ -134,6 +132,11 @@ enum kernel_record_kind {
 	KERNEL_EXIT,
 	KERNEL_OPEN,
 	KERNEL_DESCRIPTOR,
+	KERNEL_STANDING,
+	KERNEL_CALL,
+	KERNEL_POLL,
+	KERNEL_INTERRUPT,
+	KERNEL_NOTICE,
 	KERNEL_KIND_COUNT,
 };
 
@@ -228,13 +231,9 @@ struct kernel_fork {
 	char name[KERNEL_NAME_SIZE];
 };
 
-/* A thread that was there before it was followed. */
-struct kernel_found {
+/* Follows the KERNEL_FOUND, a `struct kernel_fork`, of a thread that was there before. */
+struct kernel_standing {
 	struct kernel_record head;
-	char name[KERNEL_NAME_SIZE];
-	struct kernel_ids parent;
-	int64_t call;
-	uint64_t arguments[3];
 	uint32_t state;
 	uint32_t cpu;
 	uint64_t registers[KERNEL_REGISTER_WORDS]; /* zeros for a kernel thread */

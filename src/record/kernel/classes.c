@@ -4,7 +4,7 @@
 
 #define BARE_SUFFIX ":bare"
 
-const char *const kernel_class_names[KERNEL_CLASS_COUNT] = {
+static const char *const kernel_class_names[KERNEL_CLASS_COUNT] = {
 	[KERNEL_CLASS_SCHED] = "sched",	    [KERNEL_CLASS_SYSCALL] = "syscall",
 	[KERNEL_CLASS_FAULT] = "fault",	    [KERNEL_CLASS_IRQ] = "irq",
 	[KERNEL_CLASS_SOFTIRQ] = "softirq", [KERNEL_CLASS_PROCESS] = "process",

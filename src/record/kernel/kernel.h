@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "record/kernel/classes.h"
 #include "record/source.h"
+#include "wire/kernel_classes.h"
 
 struct kernel;
 
@@ -39,6 +40,8 @@ struct kernel {
 	struct writer *writer;
 
 	struct bpf_object *object;
+	struct bpf_object *further; /* the same, with only the further classes' programs; or NULL */
+	int further_failure;
 	struct kernel_settings settings;
 	struct kernel_control *control;
 	struct mapped mappings[3];
@@ -51,6 +54,7 @@ struct kernel {
 	uint64_t last_poll;
 	uint64_t skipped_runs; /* and reported */
 	uint64_t next_skip_check;
+	bool noted_compat;
 	bool stopped;
 
 	bool registers_listed;
@@ -60,7 +64,8 @@ struct kernel {
 
 /* load.c */
 struct weft_error *kernel_load(struct kernel *kernel);
-int kernel_program(const struct kernel *kernel, const char *name);
+/* A descriptor, or a negative errno value. Loads the program if need be. */
+int kernel_program(struct kernel *kernel, const char *name);
 /* Runs an iterator over every task, and appends what it writes. */
 struct weft_error *kernel_iterate(struct kernel *kernel, const char *program, struct text *out);
 /* How often the kernel has not run a program because it was running already. */
@@ -99,8 +104,19 @@ void kernel_deliver(struct kernel *kernel, uint32_t cpu, const struct kernel_rec
 /* Gives the next event the stack that follows the record's first `fixed_size` bytes, if any. */
 void deliver_stack(struct delivery *delivery, size_t fixed_size);
 
-/* calls.c */
+/* Makes the next events belong to this thread. */
+void deliver_as(struct delivery *delivery, struct kernel_ids ids);
+
+/* call_events.c */
 void kernel_fill_call_rules(struct kernel_call_rule *rules);
+void deliver_call(struct delivery *delivery);
+void deliver_poll(struct delivery *delivery);
+
+/* notices.c */
+void deliver_interrupt(struct delivery *delivery);
+void deliver_notice(struct delivery *delivery);
+
+/* calls.c */
 void deliver_call_enter(struct delivery *delivery);
 void deliver_call_exit(struct delivery *delivery);
 

@@ -6,11 +6,14 @@
 #include <sys/random.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
+#include <time.h>
 
 #include "record/kernel/kernel.h"
 #include "record/procfs.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
+/* Of the programs in src/bpf/classes.h. */
+#define FURTHER_PREFIX "class_"
 
 /* Made by src/bpf/meson.build. */
 extern const unsigned char kernel_object[];
@@ -27,11 +30,6 @@ enum {
 static struct bpf_map *find_map(const struct kernel *kernel, const char *name)
 {
 	return bpf_object__find_map_by_name(kernel->object, name);
-}
-
-int kernel_program(const struct kernel *kernel, const char *name)
-{
-	return bpf_program__fd(bpf_object__find_program_by_name(kernel->object, name));
 }
 
 static bool is_online(uint32_t cpu)
@@ -96,11 +94,35 @@ static struct weft_error *share_rings(struct kernel *kernel)
 	return NULL;
 }
 
-/* From Linux 6.1 a tracing program may allocate, which saves setting up a full table at the start. */
+/* From Linux 6.1 a tracing program may allocate, which saves setting up a full table at the start.
+ */
 static bool allocates_safely(void)
 {
 	struct utsname machine;
 	return uname(&machine) == 0 && strverscmp(machine.release, "6.1") >= 0;
+}
+
+static bool is_further(const char *program)
+{
+	return strncmp(program, FURTHER_PREFIX, strlen(FURTHER_PREFIX)) == 0;
+}
+
+/* Opens the object, set to load the programs of the further classes, or the others. */
+static struct bpf_object *open_object(const struct kernel *kernel, bool further)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "weft");
+	struct bpf_object *object =
+		bpf_object__open_mem(kernel_object, kernel_object_size, &options);
+	if (!object)
+		return NULL;
+	struct bpf_program *program;
+	bpf_object__for_each_program(program, object) {
+		const char *name = bpf_program__name(program);
+		bool unneeded = strcmp(name, "adopt_targets") == 0 &&
+				recorder_options(kernel->recorder)->command;
+		bpf_program__set_autoload(program, is_further(name) == further && !unneeded);
+	}
+	return object;
 }
 
 /* 0, or a negative errno value. */
@@ -111,8 +133,7 @@ static int load_with_rings(struct kernel *kernel, uint32_t ring_size)
 	settings->piece_shift = MIN(__builtin_ctz(ring_size), LARGEST_PIECE_SHIFT);
 
 	bpf_object__close(kernel->object);
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "weft");
-	kernel->object = bpf_object__open_mem(kernel_object, kernel_object_size, &options);
+	kernel->object = open_object(kernel, false);
 	if (!kernel->object)
 		return -errno;
 	struct bpf_map *pieces = find_map(kernel, "pieces");
@@ -120,13 +141,41 @@ static int load_with_rings(struct kernel *kernel, uint32_t ring_size)
 	bpf_map__set_max_entries(pieces, get_nprocs() * pieces_in_ring(settings));
 	bpf_map__set_max_entries(find_map(kernel, "cpus"), libbpf_num_possible_cpus());
 	bpf_map__set_max_entries(find_map(kernel, "threads"), MOST_THREADS);
-	bpf_map__set_initial_value(find_map(kernel, ".rodata.settings"), settings,
-				   sizeof(*settings));
 	if (allocates_safely())
 		bpf_map__set_map_flags(find_map(kernel, "threads"), BPF_F_NO_PREALLOC);
-	bpf_program__set_autoload(bpf_object__find_program_by_name(kernel->object, "adopt_targets"),
-				  !recorder_options(kernel->recorder)->command);
+	bpf_map__set_initial_value(find_map(kernel, ".rodata.settings"), settings,
+				   sizeof(*settings));
 	return bpf_object__load(kernel->object);
+}
+
+/* A second copy of the object, which works on the maps of the first. */
+static int load_further(struct kernel *kernel)
+{
+	struct bpf_object *object = open_object(kernel, true);
+	if (!object)
+		return -errno;
+	int result = 0;
+	struct bpf_map *original = NULL;
+	struct bpf_map *map;
+	bpf_object__for_each_map(map, object) {
+		original = bpf_object__next_map(kernel->object, original);
+		result = result ?: bpf_map__reuse_fd(map, bpf_map__fd(original));
+	}
+	result = result ?: bpf_object__load(object);
+	if (result)
+		bpf_object__close(object);
+	else
+		kernel->further = object;
+	return result;
+}
+
+int kernel_program(struct kernel *kernel, const char *name)
+{
+	if (is_further(name) && !kernel->further && !kernel->further_failure)
+		kernel->further_failure = load_further(kernel);
+	struct bpf_object *object = is_further(name) ? kernel->further : kernel->object;
+	return object ? bpf_program__fd(bpf_object__find_program_by_name(object, name))
+		      : kernel->further_failure;
 }
 
 static struct weft_error *explain_refusal(int code)
@@ -158,7 +207,12 @@ struct weft_error *kernel_load(struct kernel *kernel)
 {
 	if (!getenv("WEFT_BPF_LOG"))
 		libbpf_set_print(NULL);
-	kernel->settings.stack_size = recorder_options(kernel->recorder)->stack_size;
+	const struct record_options *options = recorder_options(kernel->recorder);
+	struct timespec jiffy = { 0 };
+	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
+	kernel->settings = (struct kernel_settings){ .stack_size = options->stack_size,
+						     .filtering = options->filter.parts != 0,
+						     .jiffy = jiffy.tv_nsec };
 	if (getrandom(&kernel->settings.salt, sizeof(kernel->settings.salt), 0) < 0)
 		return error_from_errno("cannot get random numbers");
 
@@ -198,17 +252,27 @@ struct weft_error *kernel_iterate(struct kernel *kernel, const char *program, st
 	return error_from_errno("cannot list the kernel's tasks");
 }
 
-uint64_t kernel_skipped_runs(const struct kernel *kernel)
+static uint64_t skipped_runs_in(const struct bpf_object *object)
 {
 	uint64_t total = 0;
 	struct bpf_program *program;
-	bpf_object__for_each_program(program, kernel->object) {
+	bpf_object__for_each_program(program, object) {
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+		/* Brackets write no event, and stay balanced when one handler interrupts another.
+		 */
+		if (bpf_program__autoload(program) &&
+		    !strstr(bpf_program__name(program), "on_handler") &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			total += info.recursion_misses;
 	}
 	return total;
+}
+
+uint64_t kernel_skipped_runs(const struct kernel *kernel)
+{
+	return skipped_runs_in(kernel->object) +
+	       (kernel->further ? skipped_runs_in(kernel->further) : 0);
 }
 
 void kernel_unload(struct kernel *kernel)
@@ -218,6 +282,7 @@ void kernel_unload(struct kernel *kernel)
 			munmap(kernel->mappings[i].address, kernel->mappings[i].size);
 	}
 	ring_buffer__free(kernel->doorbell);
+	bpf_object__close(kernel->further);
 	bpf_object__close(kernel->object);
 	vec_free(&kernel->rings);
 }

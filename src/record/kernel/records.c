@@ -21,7 +21,7 @@ void deliver_stack(struct delivery *delivery, size_t fixed_size)
 		recorder_stack(delivery->kernel->recorder, delivery->ids.pid, &snapshot);
 }
 
-static void change_thread(struct delivery *delivery, struct kernel_ids ids)
+void deliver_as(struct delivery *delivery, struct kernel_ids ids)
 {
 	delivery->ids = ids;
 	delivery->head.thread = ids.tid ? recorder_thread(delivery->kernel->recorder, ids.pid,
@@ -39,7 +39,7 @@ static void deliver_switch(struct delivery *delivery)
 						      record->next.tid });
 	}
 	if (record->next.tid) {
-		change_thread(delivery, record->next);
+		deliver_as(delivery, record->next);
 		deliver_event(
 			delivery, EV_sched_in,
 			&(struct ev_sched_in){ record->previous_party, record->head.thread.tid });
@@ -73,6 +73,39 @@ static void deliver_fork(struct delivery *delivery)
 	recorder_forked(delivery->kernel->recorder, delivery->head.time, record->parent.pid,
 			record->parent.tid, delivery->ids.pid, delivery->ids.tid);
 	rename_thread(delivery, record->name);
+}
+
+static struct task_ids task_ids_of(struct kernel_ids ids)
+{
+	return (struct task_ids){ ids.pid, ids.tid };
+}
+
+static void deliver_found(struct delivery *delivery)
+{
+	const struct kernel_fork *record = delivery->record;
+	char name[KERNEL_NAME_SIZE + 1];
+	snprintf(name, sizeof(name), "%.*s", KERNEL_NAME_SIZE, record->name);
+	recorder_found(delivery->kernel->recorder, delivery->head.time, task_ids_of(delivery->ids),
+		       task_ids_of(record->parent), name);
+}
+
+static void deliver_standing(struct delivery *delivery)
+{
+	const struct kernel_standing *record = delivery->record;
+	bool scheduling = delivery->kernel->control->classes & KERNEL_CLASS(SCHED);
+	delivery->head.cpu = record->state == STATE_ON_CPU ? record->cpu : NO_CPU;
+	if (record->state == STATE_ON_CPU && scheduling)
+		deliver_event(delivery, EV_sched_in, &(struct ev_sched_in){ 0 });
+	if (record->state == STATE_ON_CPU || record->state == STATE_PREEMPTED)
+		return;
+	if (scheduling)
+		deliver_event(delivery, EV_sched_out,
+			      &(struct ev_sched_out){ .state = record->state });
+	struct stack_snapshot snapshot = { 0 };
+	kernel_registers_to_snapshot(record->registers, &snapshot);
+	delivery->head.stack = recorder_blocked_stack(delivery->kernel->recorder,
+						      task_ids_of(delivery->ids), &snapshot);
+	deliver_event(delivery, EV_task_standing, &(struct ev_task_standing){ .running = false });
 }
 
 static void write_exit(struct delivery *delivery, int status)
@@ -112,7 +145,7 @@ static void deliver_exec(struct delivery *delivery)
 
 	/* The thread that called exec goes on under the leader's tid. */
 	if (record->old_tid && record->old_tid != ids.tid) {
-		change_thread(delivery, (struct kernel_ids){ ids.pid, record->old_tid });
+		deliver_as(delivery, (struct kernel_ids){ ids.pid, record->old_tid });
 		write_exit(delivery, 0);
 		if (scheduling)
 			deliver_event(
@@ -125,26 +158,35 @@ static void deliver_exec(struct delivery *delivery)
 	const char *path = text_string(&text);
 	recorder_execed(kernel->recorder, delivery->head.time, ids.pid, path,
 			text.failed ? NULL : path + command);
-	change_thread(delivery, ids);
+	deliver_as(delivery, ids);
 	rename_thread(delivery, record->name);
+	/* A filter took the process in just now, so nobody has seen it map its program. */
+	if (!record->old_tid && kernel->settings.filtering)
+		recorder_scan_mappings(kernel->recorder, delivery->head.time, ids.pid);
 	if (record->old_tid != ids.tid && scheduling)
 		deliver_event(delivery, EV_sched_in, &(struct ev_sched_in){ PARTY_UNKNOWN, 0 });
 }
 
 static const struct {
 	void (*deliver)(struct delivery *delivery);
-	bool starts_thread; /* so its tid must not be looked up yet */
+	bool finds_thread; /* itself, because the tid may be new or long gone */
 } kinds[KERNEL_KIND_COUNT] = {
 	[KERNEL_CALL_ENTER] = { deliver_call_enter },
 	[KERNEL_CALL_EXIT] = { deliver_call_exit },
 	[KERNEL_SWITCH] = { deliver_switch },
 	[KERNEL_WAKE] = { deliver_wake },
-	[KERNEL_FORK] = { deliver_fork, .starts_thread = true },
-	[KERNEL_EXEC] = { deliver_exec, .starts_thread = true },
+	[KERNEL_FORK] = { deliver_fork, .finds_thread = true },
+	[KERNEL_FOUND] = { deliver_found, .finds_thread = true },
+	[KERNEL_STANDING] = { deliver_standing },
+	[KERNEL_EXEC] = { deliver_exec, .finds_thread = true },
 	[KERNEL_NAME] = { deliver_name },
 	[KERNEL_EXIT] = { deliver_exit },
 	[KERNEL_OPEN] = { deliver_open },
 	[KERNEL_DESCRIPTOR] = { deliver_descriptor },
+	[KERNEL_CALL] = { deliver_call },
+	[KERNEL_POLL] = { deliver_poll },
+	[KERNEL_INTERRUPT] = { deliver_interrupt },
+	[KERNEL_NOTICE] = { deliver_notice, .finds_thread = true },
 };
 
 void kernel_deliver(struct kernel *kernel, uint32_t cpu, const struct kernel_record *record)
@@ -156,7 +198,7 @@ void kernel_deliver(struct kernel *kernel, uint32_t cpu, const struct kernel_rec
 				     .size = record->words * sizeof(uint64_t),
 				     .ids = record->thread,
 				     .head = { .time = record->time, .cpu = cpu } };
-	if (!kinds[record->kind].starts_thread)
-		change_thread(&delivery, record->thread);
+	if (!kinds[record->kind].finds_thread)
+		deliver_as(&delivery, record->thread);
 	kinds[record->kind].deliver(&delivery);
 }

@@ -8,6 +8,10 @@
 /* Asking takes a system call for each program. */
 #define SKIP_CHECK_INTERVAL SECOND
 
+enum {
+	MOST_ADOPTION_PASSES = 8
+};
+
 extern const struct source_ops kernel_source;
 
 static struct kernel *kernel_of(struct source *source)
@@ -48,7 +52,12 @@ static struct weft_error *open_kernel(struct recorder *recorder, struct source *
 		return error_new(error->code, "not recording wake-ups and system calls. %s",
 				 error->message);
 	}
+	vec_each(call, &options->stack_on_calls) {
+		if (*call < KERNEL_CALL_COUNT)
+			kernel->control->calls[*call].traits |= CALL_WANTS_STACK;
+	}
 	recorder_claim(recorder, DUTY_TASKS);
+	recorder_claim(recorder, DUTY_FINDING);
 	recorder_claim(recorder, DUTY_SWITCHES);
 	if (kernel->control->classes & KERNEL_CLASS(SYSCALL))
 		recorder_claim(recorder, DUTY_WAIT_STACKS);
@@ -59,9 +68,31 @@ static struct weft_error *open_kernel(struct recorder *recorder, struct source *
 static struct weft_error *follow(struct source *source, int32_t pid, bool running)
 {
 	struct kernel *kernel = kernel_of(source);
-	if (!running)
-		kernel->control->command = pid;
+	struct kernel_control *control = kernel->control;
+	if (!running) {
+		control->command = pid;
+		return NULL;
+	}
+	if (pid == EVERY_PROCESS)
+		control->filter = recorder_options(kernel->recorder)->filter;
+	else
+		control->attaching = pid;
+
+	/* A thread that is not yet followed may start another behind the iterator. */
+	for (int pass = 0; pass < MOST_ADOPTION_PASSES; pass++) {
+		uint64_t before = control->adopted;
+		TRY(kernel_iterate(kernel, "adopt_targets", &kernel->scratch));
+		if (control->adopted == before)
+			break;
+	}
 	return NULL;
+}
+
+static struct weft_error *adjust(struct source *source)
+{
+	struct kernel *kernel = kernel_of(source);
+	const struct record_options *options = recorder_options(kernel->recorder);
+	return kernel_select(kernel, options->paused ? 0 : options->kernel, options->kernel_bare);
 }
 
 static uint64_t count_skipped_runs(struct kernel *kernel, uint64_t now)
@@ -115,6 +146,9 @@ static void list_registers(struct kernel *kernel)
 static bool find_registers(struct source *source, int32_t tid, struct stack_snapshot *out)
 {
 	struct kernel *kernel = kernel_of(source);
+	/* Listing visits every task of the machine, so it is done once, for the end. */
+	if (!kernel->stopped)
+		return false;
 	if (!kernel->registers_listed)
 		list_registers(kernel);
 	const struct kernel_registers *entry = map_get_pointer(&kernel->registers_by_tid, tid);
@@ -143,6 +177,7 @@ const struct source_ops kernel_source = {
 	.name = "kernel",
 	.open = open_kernel,
 	.follow = follow,
+	.adjust = adjust,
 	.poll = poll_kernel,
 	.stop = stop,
 	.registers = find_registers,

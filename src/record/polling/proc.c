@@ -65,7 +65,7 @@ static void write_usage(struct poller *poller, const struct sighting *at)
 
 static void write_exit(struct poller *poller, const struct sighting *at)
 {
-	recorder_exited(poller->recorder, at->time, at->pid, at->tid, 0);
+	recorder_exited(poller->recorder, at->time, at->pid, at->tid, STATUS_UNKNOWN);
 }
 
 static struct sighting about(struct task_ids ids, uint64_t now,

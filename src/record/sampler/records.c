@@ -189,7 +189,7 @@ static void on_exit_record(const struct occasion *at)
 	free(map_get_pointer(&sampler->clocks, at->tid));
 	map_remove(&sampler->clocks, at->tid);
 	if (sampler->has_tasks)
-		recorder_exited(sampler->recorder, at->time, at->pid, at->tid, 0);
+		recorder_exited(sampler->recorder, at->time, at->pid, at->tid, STATUS_UNKNOWN);
 }
 
 static void on_fork(const struct occasion *at, const struct task_record *record)

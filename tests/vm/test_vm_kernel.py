@@ -1,0 +1,102 @@
+"""The kernel source on the other kernel, and the recordings that take in the whole system."""
+
+import json
+
+import pytest
+
+import test_kernel as basics
+import test_kernel_classes as classes
+from harness import Trace, program
+from test_kernel import functions, named
+
+SECOND = 10**9
+# Waits until the recording that is in the background has begun.
+BEGUN = "while ! test -s trace.weft; do sleep 0.1; done"
+
+
+def commands(trace):
+    return {event["fields"]["command"] for event in trace.events("task.exec")}
+
+
+@pytest.mark.parametrize("test", [
+    basics.test_a_timer_is_not_blamed_on_the_thread_that_it_interrupted,
+    basics.test_threads_and_children_are_followed_from_birth_to_their_last_wake_up,
+    classes.test_fault,
+    classes.test_timer,
+], ids=lambda test: test.__name__.removeprefix("test_")[:30])
+def test_as_on_the_host(record, test):
+    test(record)
+
+
+def test_descriptors(record, tmp_path):
+    basics.test_a_descriptor_is_described_once_before_its_use(record, tmp_path)
+
+
+def test_block_and_device_interrupts(vm, tmp_path):
+    run = vm(f"cd /disk; weft record --kernel all -o {tmp_path}/t.weft -- "
+             f"{program('kernel/classes.c')} storage")
+    assert "not recording" not in run.stderr
+    classes.check_block(Trace(tmp_path / "t.weft").events("block.*"), json.loads(run.stdout))
+
+
+def test_the_whole_system(vm, tmp_path):
+    run = vm(f"""
+        sleep 101 & old=$!
+        weft record -a --kernel default,irq,process & weft=$!
+        {BEGUN}
+        {program('kernel/classes.c')} interrupts >/dev/null
+        kill $weft; wait $weft; kill $old; echo $old $weft""")
+    old, weft = map(int, run.stdout.split())
+    trace = Trace(tmp_path / "trace.weft")
+    assert "sleep 101" in commands(trace)
+    assert any(command.endswith("classes interrupts") for command in commands(trace))
+    assert named(trace.events("task.name"), "task.name", name="kthreadd")
+    assert not trace.events("*", "--pid", weft)
+    assert any("interrupts" in functions(event) for event in trace.events("cpu.sample"))
+    assert any(event["tid"] == 0 for event in trace.events("irq.enter")), "those of an idle CPU"
+    [call] = trace.events("syscall.enter", "--pid", old)
+    assert "nanosleep" in call["fields"]["call"]
+
+
+@pytest.mark.parametrize("option, join", [
+    ("--cgroup /outer", "echo $$ >/sys/fs/cgroup/outer/inner/cgroup.procs; exec sleep"),
+    ("--user user --group $(id -g user)", "exec su user -c \"exec sleep $0\" #"),
+], ids=["cgroup", "user"])
+def test_a_filter_takes_old_and_new_processes(vm, tmp_path, option, join):
+    vm(f"""
+        mkdir -p /sys/fs/cgroup/outer/inner
+        sleep 100 & pids=$!
+        sh -c '{join} $0' 101 & pids="$pids $!"
+        weft record {option} & weft=$!
+        {BEGUN}
+        sh -c '{join} $0' 0.3
+        sleep 0.1
+        kill $weft; wait $weft; kill $pids; wait
+        rmdir /sys/fs/cgroup/outer/inner /sys/fs/cgroup/outer""")
+    sleeps = {command for command in commands(Trace(tmp_path / "trace.weft"))
+              if command.startswith("sleep")}
+    assert sleeps == {"sleep 101", "sleep 0.3"}
+
+
+def test_a_process_group(vm, tmp_path):
+    vm("""
+        sleep 100 & other=$!
+        setsid sh -c 'sleep 101 & echo $$ >group; wait' &
+        while ! test -s group; do sleep 0.1; done
+        weft record --pgid $(cat group) --duration 300ms
+        kill $other; kill -- -$(cat group)""")
+    assert commands(Trace(tmp_path / "trace.weft")) == {
+        "sleep 101", "sh -c sleep 101 & echo $$ >group; wait"}
+
+
+def test_a_cpu_quota_above_the_command(vm, tmp_path):
+    vm(f"""
+        cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir -p capped/inner
+        echo 10000 50000 >capped/cpu.max
+        weft record -o {tmp_path}/t.weft --kernel off --freq 0 --duration 1s -- \\
+            sh -c 'echo $$ >capped/inner/cgroup.procs; while :; do :; done'
+        rmdir capped/inner capped""")
+    last = Trace(tmp_path / "t.weft").events("cgroup.throttle")[-1]["fields"]
+    assert (last["path"], last["quota"], last["period"]) == (
+        "/sys/fs/cgroup/capped", SECOND // 100, SECOND // 20)
+    assert 0 < last["throttles"] <= 25 and 0 < last["throttled"] < 2 * SECOND
