@@ -72,11 +72,11 @@ def test_every_kind_of_field_arrives(compiler, record, tmp_path):
 
 
 def test_spans_flows_counters_names_tags_and_phases(record):
-    trace = record(program("emit/kinds.c", *LIBWEFT), options=QUIET)
+    trace = record(program("emit/kinds.c", *LIBWEFT), options=[*QUIET, "--sync", "all"])
     assert fields(trace, "phase.mark") == [{"name": "start-up"}]
     assert fields(trace, "tag.set") == [{"key": "user", "value": "ada"}]
     assert {"name": "depth", "value": 2.5} in fields(trace, "counter.value")
-    assert "the lock" in [name["name"] for name in fields(trace, "sync.name")]
+    assert fields(trace, "sync.name")[-1]["name"] == "the lock"
 
     outer, inner, inner_end, request, request_end, outer_end = trace.events("span.*")
     names = [span["fields"]["name"] for span in (outer, inner, request)]
@@ -183,6 +183,12 @@ def test_long_events_are_cut_and_marked(record):
     assert "span.begin events were over 8192 bytes" in trace.run.stderr
 
 
+def test_chosen_events_carry_a_stack(record):
+    trace = record(places(), "fork", options=[*QUIET, "--stack-on", "place.step"])
+    [child] = [step for step in trace.events("place.step") if step["fields"]["where"] == "child"]
+    assert "after_fork" in str(child["stack"]) and "main" in str(child["stack"])
+
+
 def test_a_tight_loop_loses_nothing(record):
     trace = record(places(), "threads", 1_000_000)
     info = trace.info()
@@ -274,7 +280,7 @@ def random_type(rng, depth):
         "f32": lambda: fixed("f", rng.randrange(-999, 999) / 8),
         "f64": lambda: fixed("d", rng.randrange(-99999, 99999) / 8),
         "bool": lambda: fixed("?", rng.random() < 0.5),
-        "enum(a, b = -0x10, c)": lambda: fixed("q", *rng.choice([(0, "a"), (-16, "b"), (-15, "c")])),
+        "enum(a, b = -0x4, c)": lambda: fixed("q", *rng.choice([(0, "a"), (-4, "b"), (-3, "c")])),
         "str": string,
         "bytes": raw,
     }
@@ -318,7 +324,8 @@ def test_random_types_made_at_run_time_read_back_equal(record):
 def test_a_long_packed_event_is_mended(record):
     pair = struct.pack("<IH", 7, 3) + b"abc"
     declaration = "long, one, (seq(struct((u32, n), (str, s))), pairs), (u8, after)"
-    trace = record_from_binding(record, [(declaration, struct.pack("<H", 2000) + pair * 2000 + b"1")])
+    packed = struct.pack("<H", 2000) + pair * 2000 + b"1"
+    trace = record_from_binding(record, [(declaration, packed)])
     assert fields(trace, "long.one") == [
         {"pairs": [{"n": 7, "s": "abc"}] * (8190 // len(pair)), "after": 0, "truncated": True}
     ]
@@ -359,6 +366,7 @@ def test_examples_build_against_a_moved_installation(tmp_path):
         binary, trace = tmp_path / example.stem, Trace(tmp_path / f"{example.stem}.weft")
         subprocess.run(["gcc", "-Wall", "-Wextra", "-Werror", example, "-o", binary,
                         *shlex.split(flags)], check=True)
-        subprocess.run([prefix / "bin/weft", "record", *QUIET, "-o", trace.path, binary], check=True)
+        subprocess.run([prefix / "bin/weft", "record", *QUIET, "-o", trace.path, binary],
+                       check=True)
         counts |= trace.info()["counts"]
     assert (counts["shop.order"], counts["map.route"]) == (100, 1)

@@ -1,6 +1,7 @@
 /*
  * emit_loop THREADS EVENTS emits events of two integers in a tight loop, and prints the CPU time of
- * one. It is built to use weft, LTTng-UST (-DLTTNG), or only to read the counter (-DCOUNTER).
+ * one. It is built to use weft or LTTng-UST (-DLTTNG), only to read the counter (-DCOUNTER), or to
+ * enter and leave a span instead (-DSPAN).
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -16,6 +17,9 @@
 #elif defined(COUNTER)
 #include "../../src/wire/counter.h"
 #define EMIT(id, items) __asm__ volatile("" ::"r"(wire_counter()), "r"(id), "r"(items))
+#elif defined(SPAN)
+#include <weft/emit.h>
+#define EMIT(id, items) ({ WEFT_SPAN("serve"); })
 #else
 #include <weft/emit.h>
 WEFT_EVENT(bench, tick, (u64, id), (i32, items));

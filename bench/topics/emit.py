@@ -8,6 +8,7 @@ from bench.peers import lttng
 from bench.table import Row, figure, times_cheaper, times_dearer
 
 EVENTS = 10_000_000
+SPANS = 2_000_000
 LIBWEFT = [f"-L{BUILD / 'src/guest'}", f"-Wl,-rpath,{BUILD / 'src/guest'}", "-lweft"]
 
 
@@ -15,6 +16,7 @@ def rows() -> Iterator[Row]:
     ours = program("emit_loop.c", *LIBWEFT)
     theirs = program("emit_loop.c", "-DLTTNG", "-llttng-ust", "-ldl", name="lttng_loop")
     counter = program("emit_loop.c", "-DCOUNTER", name="counter_loop")
+    spans = program("emit_loop.c", "-DSPAN", *LIBWEFT, name="span_loop")
 
     def recorded(threads: int) -> float:
         return record(ours, threads, EVENTS, expect={"bench.tick": EVENTS}).printed
@@ -29,10 +31,12 @@ def rows() -> Iterator[Row]:
         lttng_size = peer.trace_bytes() / EVENTS
     size = Path("trace.weft").stat().st_size / EVENTS
     [off] = medians(lambda: run(ours, 1, 20 * EVENTS).printed)
+    [span] = medians(lambda: record(spans, 1, SPANS, expect={"span.end": SPANS}).printed)
 
     yield times_cheaper("emit an event of two integers", one, "LTTng-UST", lttng_one, "ns", 6)
     yield times_dearer("the same, beside its floor", one, "counter read", floor, "ns", 1.3)
     yield times_dearer("emit from two threads, each", two, "one thread", one, "ns", 1.2)
     yield Row("emit, not recording", figure(off, "ns"))
+    yield Row("enter and leave a span", figure(span, "ns"))
     yield Row("file size, an event", figure(size, "B"), f"LTTng-UST {figure(lttng_size, 'B')}",
               target="at most 2 B", met=size <= 2)

@@ -174,13 +174,18 @@ static bool write_cut(struct emits *emits, const struct program_type *type,
 	return writer_append_packed(emits->writer, &event->head, mended, size);
 }
 
-static __attribute__((noinline)) bool handle_unusual(struct emits *emits, struct guest_event *event)
+static __attribute__((noinline)) bool
+handle_unusual(struct emits *emits, const struct guest_task *task, struct guest_event *event)
 {
 	uint32_t number = event->kind - WIRE_EMIT_KINDS;
 	bool cut = number >= WIRE_CUT;
 	number %= WIRE_TYPES;
 	if (number >= WIRE_FIRST_DECLARED)
 		learn(emits, number);
+	/* An object is named after its variable only once. That comes first, so as to give way. */
+	if (number == WIRE_NAME && event->size >= sizeof(uint64_t))
+		recorder_name_object(emits->recorder, event->head.time, task->pid, task->tid,
+				     *(const uint64_t *)event->payload);
 
 	const struct program_type *type = &emits->types[number];
 	if (type->state != TYPE_WRITTEN)
@@ -197,27 +202,23 @@ static __attribute__((noinline)) bool handle_unusual(struct emits *emits, struct
 	return false;
 }
 
-static bool handle(void *state, struct guest_task *task, struct guest_event *event)
-{
-	(void)task;
-	struct emits *emits = state;
-	uint32_t number = event->kind - WIRE_EMIT_KINDS;
-	if (likely(number < WIRE_TYPES && emits->types[number].state == TYPE_WRITTEN &&
-		   !event->head.stack)) {
-		event->head.type = emits->types[number].id;
-		if (likely(writer_append_packed(emits->writer, &event->head, event->payload,
-						event->size)))
-			return true;
-	}
-	return handle_unusual(emits, event);
-}
-
 static uint32_t plain_type(void *state, uint32_t kind)
 {
 	const struct emits *emits = state;
 	uint32_t number = kind - WIRE_EMIT_KINDS;
-	bool plain = number < WIRE_TYPES && emits->types[number].state == TYPE_WRITTEN;
+	bool plain = number < WIRE_TYPES && emits->types[number].state == TYPE_WRITTEN &&
+		     number != WIRE_NAME;
 	return plain ? emits->types[number].id : 0;
+}
+
+static bool handle(void *state, struct guest_task *task, struct guest_event *event)
+{
+	struct emits *emits = state;
+	event->head.type = plain_type(emits, event->kind);
+	if (likely(event->head.type && !event->head.stack) &&
+	    likely(writer_append_packed(emits->writer, &event->head, event->payload, event->size)))
+		return true;
+	return handle_unusual(emits, task, event);
 }
 
 /* Closes the gates of new types without waiting for their events to come through. */

@@ -37,6 +37,8 @@ static void emit_builtins(void)
 {
 	WEFT_PHASE("start-up");
 	WEFT_NAME(&lock, "the lock");
+	pthread_mutex_lock(&lock);
+	pthread_mutex_unlock(&lock);
 	WEFT_SPAN("outer");
 	{
 		WEFT_SPAN_CPU("inner");

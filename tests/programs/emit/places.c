@@ -37,7 +37,7 @@ static void on_alarm(int number)
 
 static void in_handlers(void)
 {
-	signal(SIGALRM, on_alarm);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 100 }, { 0, 100 } }, NULL);
 	uint64_t count = 0;
 	for (; count < 50000 || handled < 20; count++)
