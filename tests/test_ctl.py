@@ -11,7 +11,7 @@ import pytest
 from harness import LIBWEFT, WEFT, Trace, program, weft
 
 NOBODY = dict(user=65534, group=65534, extra_groups=[])
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, for a second user or network")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to change user or network")
 
 
 class Recording:
@@ -64,7 +64,7 @@ def start(tmp_path):
 
 
 def own(events):
-    return [f"{e['event']} {e['fields']['round']}" for e in events if e["event"].startswith("live.")]
+    return [f"{e['event']} {e['fields']['round']}" for e in events if e["event"][:5] == "live."]
 
 
 def count(events, name, **fields):
@@ -74,7 +74,8 @@ def count(events, name, **fields):
 def test_status_tells_how_things_stand(start):
     recording = start("--kernel", "off", "--sync", "all,rwlock=off", "--event", "live.*")
     status = recording.status()
-    assert (status["recorder"], status["lost"], status["paused"]) == (recording.process.pid, 0, False)
+    assert status["recorder"] == recording.process.pid
+    assert (status["lost"], status["paused"]) == (0, False)
     assert status["output"] == str(recording.trace.path) and status["bytes"] > 0
     assert status["settings"].items() >= dict(kernel="off", sync="all,rwlock=off",
                                               events="live.*").items()
@@ -101,6 +102,23 @@ def test_sync_level_changes_by_kind(start):
         for change, events in stretches
     ] == [("start", 0, 0), ("sync=waits,mutex=all", 1, 0), ("sync=off,rwlock=all", 0, 1),
           ("sync=waits", 0, 0)]
+
+
+def test_kernel_classes_change(bpf, start):
+    stretches = start("--kernel", "sched").steer("kernel default,timer", "kernel off")
+    assert [(change, count(events, "syscall.enter", call="getppid")) for change, events in stretches
+            ] == [("start", 0), ("kernel=sched,syscall,timer", 1), ("kernel=off", 0)]
+
+
+def test_a_pause_silences_every_source(bpf, start):
+    stretches = start("--sync", "all").steer("pause", "pause", "resume")
+    assert [(change, own(events), count(events, "syscall.enter", call="getppid"),
+             count(events, "sync.call", function="pthread_mutex_lock"))
+            for change, events in stretches] == [
+        ("start", ["live.red 0", "live.blue 0"], 1, 1),
+        ("paused=yes", [], 0, 0),
+        ("paused=no", ["live.red 3", "live.blue 3"], 1, 1),
+    ]
 
 
 def test_stop_returns_once_the_trace_is_whole(start):

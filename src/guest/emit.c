@@ -167,11 +167,12 @@ static ALWAYS_INLINE char *pack(char *to, const struct weft_piece_ *piece, uint3
 	return to + size;
 }
 
-/* True if the event found room. */
-static bool write_pieces(size_t type, const struct weft_piece_ *pieces, size_t count)
+/* True if the event found room. For a built-in event, the loops and the shapes compile away. */
+static ALWAYS_INLINE bool write_pieces(size_t type, const struct weft_piece_ *pieces, size_t count)
 {
 	uint32_t sizes[MOST_PIECES];
 	size_t total = 0;
+#pragma GCC unroll 3
 	for (size_t i = 0; i < count; i++) {
 		sizes[i] = measure(&pieces[i]);
 		total += sizes[i] + (pieces[i].shape == WEFT_FIXED_ ? 0 : COUNT_SIZE);
@@ -185,6 +186,7 @@ static bool write_pieces(size_t type, const struct weft_piece_ *pieces, size_t c
 	if (!record.payload)
 		return false;
 	char *to = record.payload;
+#pragma GCC unroll 3
 	for (size_t i = 0; i < count; i++)
 		to = pack(to, &pieces[i], sizes[i]);
 	guest_commit(record);
