@@ -1,9 +1,7 @@
 #include "diagnose/blame.h"
 
 #include "base/must.h"
-
-/* A group has to have this share of the time: starting and stopping put everybody on the path. */
-#define LEAST_GROUP_SHARE 0.05
+#include "diagnose/thresholds.h"
 
 uint64_t heaviest_key(const struct map *weights)
 {
@@ -36,9 +34,20 @@ bool *groups_in_profile(const struct survey *survey, const struct profile *profi
 	return present;
 }
 
+/* A wait for a CPU goes to whoever had it last, but the recorder cannot have had more than it used.
+ */
+static double recorder_share(const struct survey *survey, const struct profile *profile)
+{
+	double behind_recorder = 1;
+	vec_each(charge, &profile->charges)
+		behind_recorder += charge->key.party == PARTY_WEFT ? charge->time : 0;
+	return MIN((double)survey->model->recorder_cpu / survey->cpus / behind_recorder, 1);
+}
+
 struct blames blames_assign(struct survey *survey, const struct profile *profile)
 {
 	struct blames blames = { 0 };
+	double recorders = recorder_share(survey, profile);
 	places_focus(&survey->places, profile);
 	vec_each(charge, &profile->charges) {
 		struct blame blame = {
@@ -48,7 +57,10 @@ struct blames blames_assign(struct survey *survey, const struct profile *profile
 			.charge = charge,
 			.time = charge->time,
 		};
-		if (blame.reason == REASON_WEFT || charge->key.party == PARTY_WEFT) {
+		if (charge->key.party == PARTY_WEFT) {
+			blames.weft += blame.time * recorders;
+			blame.time -= blame.time * recorders;
+		} else if (blame.reason == REASON_WEFT) {
 			blames.weft += blame.time;
 			continue;
 		}

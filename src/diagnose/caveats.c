@@ -1,6 +1,7 @@
 /* What the trace lacks, and so what the findings cannot be trusted on. */
 #include "base/units.h"
 #include "diagnose/inquiry.h"
+#include "diagnose/thresholds.h"
 
 /* Less than this share of the time is not worth a caveat. */
 #define WORTH_SAYING 0.05
@@ -34,7 +35,10 @@ static void note_access(struct inquiry *inquiry)
 		add(inquiry, *note);
 	if (!model->has_wakers && model->threads.count > 2)
 		add(inquiry, "Who woke whom is inferred; recording with BPF would show it.");
-	if (!model->has_samples && model->end - model->start > 100 * MILLISECOND)
+	uint64_t running = 0;
+	model_each_thread(thread, model)
+		running += thread->time_in[STATE_RUNNING];
+	if (!model->has_samples && running > 5 * LEAST_TIME)
 		add(inquiry,
 		    "There are no samples, so CPU time is coarse: it is placed at the next wait.");
 }
@@ -80,7 +84,7 @@ void list_caveats(struct inquiry *inquiry, const struct verdict *verdict)
 {
 	note_losses(inquiry);
 	note_access(inquiry);
-	if (!verdict->causes.count)
+	if (!verdict || !verdict->causes.count)
 		return;
 	note_stacks(inquiry, &verdict->blames);
 	note_disturbance(inquiry, &verdict->blames);

@@ -1,4 +1,6 @@
 /* Rings of threads that each wait for the next, through locks, joins, pipes and children. */
+#include <string.h>
+
 #include "diagnose/inquiry.h"
 #include "diagnose/stuck.h"
 
@@ -16,12 +18,22 @@ bool diagnose_is_deadlocked(const struct model *model, uint64_t stuck_for)
 	return found;
 }
 
+/* Locks with no variable of their own are often made in one place, so addresses tell them apart. */
+static const char *with_address(struct inquiry *inquiry, const char *name, const struct stuck *it)
+{
+	const struct resource *resource = resource_at(inquiry->model, it->resource);
+	if (!resource_is_lock(resource) || resource->name || strstr(name, " at 0x"))
+		return name;
+	return phrase(inquiry, "%s (%#llx)", name, (unsigned long long)resource->address);
+}
+
 /* As JSON has it: a bare name where there is one. */
 static const char *awaited_name(struct inquiry *inquiry, const struct stuck *it)
 {
 	const struct resource *resource = resource_at(inquiry->model, it->resource);
 	bool is_named = resource_is_lock(resource) || resource_is_file(resource);
-	return is_named ? phrase_resource_name(inquiry, it->resource) : phrase_wait(inquiry, it);
+	return is_named ? with_address(inquiry, phrase_resource_name(inquiry, it->resource), it)
+			: phrase_wait(inquiry, it);
 }
 
 /* `previous` is the member that waits for this one. */
@@ -46,9 +58,11 @@ static void add_member(struct inquiry *inquiry, struct finding *finding, const s
 	if (previous->held)
 		add_detail(finding, "",
 			   phrase(inquiry, "holds %s%s%s",
-				  phrase_resource(inquiry, previous->resource),
+				  with_address(inquiry, phrase_wait(inquiry, previous), previous),
 				  taker.frame ? ", taken in " : "", member.taken_at));
-	add_detail(finding, "", phrase(inquiry, "waits for %s", phrase_wait(inquiry, it)));
+	add_detail(finding, "",
+		   phrase(inquiry, "waits for %s",
+			  with_address(inquiry, phrase_wait(inquiry, it), it)));
 }
 
 /* The member to name. One that waits while it holds a lock is at fault, else the last to block. */

@@ -42,15 +42,6 @@ struct subject {
 	const char *call;
 };
 
-/* "write on /tmp/log" */
-static const char *call_on_file(const struct subject *it)
-{
-	if (!it->activity->file)
-		return it->call;
-	return phrase(it->inquiry, "%s on %s", it->call,
-		      phrase_resource(it->inquiry, it->activity->file));
-}
-
 /* The function that the typical part was in, if that is not the one named. */
 static const char *within(const struct subject *it)
 {
@@ -213,9 +204,11 @@ static const char *summarise(const struct subject *it, const struct verdict *ver
 	switch (it->cause->reason) {
 	case REASON_SMALL_TRANSFERS:
 	case REASON_TRANSFERRING:
-		return traffic_of(inquiry->model, it->activity).bytes
-			       ? summarise_transfers(it)
-			       : phrase(inquiry, "%s waits in %s", it->function, call_on_file(it));
+		if (it->activity->uninterruptible ||
+		    !traffic_of(inquiry->model, it->activity).bytes)
+			return phrase(inquiry, "%s waits for storage in %s, called %s times in all",
+				      it->function, it->call, calls);
+		return summarise_transfers(it);
 	case REASON_MANY_CALLS:
 	case REASON_MAPPING:
 		return phrase(inquiry, "%s spends it in %s, called %s times in all", it->function,

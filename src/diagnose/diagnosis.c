@@ -43,12 +43,20 @@ static struct verdict search_path(struct inquiry *inquiry, const struct thread *
 	return search(inquiry, &diagnosis->profile, LEAST_TIME, true);
 }
 
-/* main() itself sleeps while other threads work: the run was given a length, like a server's. */
-static bool is_time_boxed(const struct verdict *verdict, const struct thread *last)
+/*
+ * main() only sleeps, in its own code or in one go, and wakes nobody meanwhile: the run was given a
+ * length, like a server's.
+ */
+static bool is_time_boxed(const struct inquiry *inquiry, const struct verdict *verdict,
+			  const struct thread *last)
 {
 	const struct cause *first = verdict->causes.items;
-	return first && first->class == CLASS_SLEEP && first->thread == last->index &&
-	       first->place.outermost && first->time > TIME_BOXED * verdict->blames.total;
+	if (!first || first->class != CLASS_SLEEP || first->thread != last->index ||
+	    !first->place.outermost || first->time < TIME_BOXED * verdict->blames.total)
+		return false;
+	bool in_one_go = inquiry->survey.ties.threads[last->index].sleeps <= 2;
+	return in_one_go ||
+	       (!first->place.frame->inlined && last->wakes <= inquiry->model->threads.count);
 }
 
 static struct verdict search_run(struct inquiry *inquiry, const struct thread *last, uint64_t to)
@@ -56,7 +64,7 @@ static struct verdict search_run(struct inquiry *inquiry, const struct thread *l
 	if (!last->ended)
 		return search_as_server(inquiry, to);
 	struct verdict verdict = search_path(inquiry, last, to);
-	if (!is_time_boxed(&verdict, last))
+	if (!is_time_boxed(inquiry, &verdict, last))
 		return verdict;
 	verdict_free(&verdict);
 	verdict = search_as_server(inquiry, to);
@@ -112,7 +120,8 @@ static void investigate(struct inquiry *inquiry, const struct thread *last)
 		struct finding finding = describe(inquiry, &diagnosis->profile, &verdict, cause);
 		if (stuck_since)
 			finding.share = cause->time / (model->end - model->start);
-		else if (!diagnosis->as_server && diagnosis->findings.count < MOST_PREDICTIONS)
+		else if (!diagnosis->as_server && !cause->spread &&
+			 diagnosis->findings.count < MOST_PREDICTIONS)
 			finding.speedup = predict_speedup(inquiry, &diagnosis->profile, cause);
 		if (finding.share >= LEAST_SHARE)
 			must(vec_push(&diagnosis->findings, finding));
@@ -121,7 +130,7 @@ static void investigate(struct inquiry *inquiry, const struct thread *last)
 	}
 	if (!stuck_since)
 		list_bystanders(inquiry, &verdict);
-	list_caveats(inquiry, &verdict);
+	list_caveats(inquiry, stuck_since ? NULL : &verdict);
 	verdict_free(&verdict);
 	explain_slow_spans(inquiry);
 }
@@ -139,7 +148,7 @@ struct diagnosis *diagnose(struct model *model)
 	if (last)
 		investigate(&inquiry, last);
 	else
-		list_caveats(&inquiry, &(struct verdict){ 0 });
+		list_caveats(&inquiry, NULL);
 	ties_free(&inquiry.survey.ties);
 	places_free(&inquiry.survey.places);
 	return diagnosis;

@@ -28,8 +28,11 @@ const char *phrase_function(struct inquiry *inquiry, struct place place)
 {
 	if (!place.frame)
 		return "code with no stack";
-	bool needs_brackets = place.frame->named && !strstr(place.frame->function, "operator()");
-	return phrase(inquiry, "%s%s", place.frame->function, needs_brackets ? "()" : "");
+	SCOPED_TEXT text = { 0 };
+	name_function(&text, place.frame);
+	if (place.frame->named && !strstr(place.frame->function, "operator()"))
+		text_puts(&text, "()");
+	return keep(inquiry, &text);
 }
 
 const char *phrase_place(struct inquiry *inquiry, struct place place)
@@ -45,7 +48,7 @@ const char *phrase_callers(struct inquiry *inquiry, struct place place, uint32_t
 	if (!place.frame)
 		return "not known";
 	SCOPED_TEXT text = { 0 };
-	text_puts(&text, place.frame->function);
+	name_function(&text, place.frame);
 	name_source_line(&text, "  ", place.frame);
 
 	const struct weft_stack *frames = trace_stack(inquiry->model->trace, stack);
@@ -55,8 +58,10 @@ const char *phrase_callers(struct inquiry *inquiry, struct place place, uint32_t
 		if (!previous && !strcmp(frame->function, place.frame->function)) {
 			previous = frame->function;
 		} else if (previous && !frame_is_runtime(frame) &&
+			   !frame_is_entry_point(frames, i) &&
 			   strcmp(frame->function, previous) != 0) {
-			text_printf(&text, "%s< %s", shown++ ? " " : "  ", frame->function);
+			text_puts(&text, shown++ ? " < " : "  < ");
+			name_function(&text, frame);
 			previous = frame->function;
 		}
 	}

@@ -43,11 +43,11 @@ static struct own_frames own_frames(const struct places *places, uint32_t id)
 		return own;
 	int best = 5;
 	for (uint32_t i = 0; i < stack->depth; i++) {
-		int rank = foreignness(&stack->frames[i]);
+		int rank = frame_is_entry_point(stack, i) ? best : foreignness(&stack->frames[i]);
 		best = MIN(best, counts_as_best(&stack->frames[i]) ? rank : MAX(rank, 2));
 	}
 	for (uint32_t i = 0; i < stack->depth && own.count < MOST_OWN_FRAMES; i++) {
-		if (foreignness(&stack->frames[i]) <= best)
+		if (foreignness(&stack->frames[i]) <= best && !frame_is_entry_point(stack, i))
 			own.at[own.count++] = &stack->frames[i];
 	}
 	own.whole = !stack->cut && own.count < MOST_OWN_FRAMES &&

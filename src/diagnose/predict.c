@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "diagnose/inquiry.h"
+#include "diagnose/thresholds.h"
 
 /* The replay of the unchanged run has to come this close to the real one. */
 #define REPLAY_TOLERANCE 0.15
@@ -249,6 +250,24 @@ static double cpus_to_hand(const struct inquiry *inquiry, const struct replay *r
 	return MAX(cpus - others, cpus * needed / MAX(needed + others, 1));
 }
 
+/* A lock's holder is not needed for that alone: it may run only until it is told to stop. */
+static void mark_needed(const struct inquiry *inquiry, struct replay *replay)
+{
+	const struct model *model = inquiry->model;
+	const struct thread_ties *ties = inquiry->survey.ties.threads;
+	double *on_path = must_new(double, model->threads.count);
+	vec_each(step, &inquiry->diagnosis->path)
+		on_path[ties[step->thread].group] += step->to - step->from;
+	on_path[ties[path_last_thread(model)->index].group] = replay->to - replay->from;
+	model_each_thread(thread, model) {
+		struct player *player = &replay->players[thread->index];
+		player->needed = on_path[ties[thread->index].group] >=
+				 LEAST_GROUP_SHARE * (replay->to - replay->from);
+		player->pace = 1;
+	}
+	free(on_path);
+}
+
 double predict_speedup(struct inquiry *inquiry, const struct profile *profile,
 		       const struct cause *cause)
 {
@@ -260,14 +279,7 @@ double predict_speedup(struct inquiry *inquiry, const struct profile *profile,
 		.players = must_new(struct player, model->threads.count),
 		.removed = must_new(bool, model->activities.count),
 	};
-	bool *needed = groups_in_profile(&inquiry->survey, profile);
-	const struct thread *last = path_last_thread(model);
-	needed[inquiry->survey.ties.threads[last->index].group] = true;
-	model_each_thread(thread, model) {
-		replay.players[thread->index].needed =
-			needed[inquiry->survey.ties.threads[thread->index].group];
-		replay.players[thread->index].pace = 1;
-	}
+	mark_needed(inquiry, &replay);
 	double unchanged = play(&replay);
 
 	double speedup = 0;
@@ -283,6 +295,6 @@ double predict_speedup(struct inquiry *inquiry, const struct profile *profile,
 	vec_free(&replay.heap);
 	free(replay.players);
 	free(replay.removed);
-	free(needed);
+
 	return speedup;
 }

@@ -142,6 +142,15 @@ static uint64_t likeness(struct inquiry *inquiry, const struct blame *blame)
 	return map_pair(function, (by_call ? activity->call : 0) << 8 | reason) + 1;
 }
 
+/* Waiting for a CPU, or for the lock itself, says little of what a holder is doing. */
+static double telling_weight(const struct inquiry *inquiry, const struct blame *blame)
+{
+	const struct charge_key *key = &blame->charge->key;
+	bool vague = key->kind > CHARGE_WAIT ||
+		     waits_for_lock(inquiry->model, activity_at(inquiry->model, key->activity));
+	return vague ? blame->time / 4 + 1 : blame->time + 1;
+}
+
 static void refine(struct inquiry *inquiry, struct cause *cause)
 {
 	enum {
@@ -164,7 +173,8 @@ static void refine(struct inquiry *inquiry, struct cause *cause)
 		}
 		must(map_add(&weights[BY_FILE], activity->file, time));
 		must(map_add(&weights[BY_THREAD], blame->charge->key.thread, time));
-		must(map_add(&weights[BY_LIKENESS], likeness(inquiry, blame), time));
+		must(map_add(&weights[BY_LIKENESS], likeness(inquiry, blame),
+			     telling_weight(inquiry, blame)));
 	}
 	cause->reason = heaviest_key(&weights[BY_REASON]);
 	cause->object = heaviest_key(&weights[BY_OBJECT]);

@@ -8,7 +8,7 @@ static void fill_threads(struct table *table, struct places *places)
 		table_number(table, thread->tid);
 		table_number(table, thread->pid);
 		table_text(table, thread->name);
-		table_text(table, place_name(place_innermost(places, thread->routine)));
+		table_text(table, thread->routine_name);
 		for (size_t state = 0; state < STATE_COUNT; state++)
 			table_number(table, thread->time_in[state]);
 		table_number(table, thread->waits);

@@ -4,13 +4,16 @@
 #include "base/units.h"
 
 /* A hypothesis holds if it explains this share of the run, and this much time. */
-#define LEAST_SHARE 0.10
+#define LEAST_SHARE 0.15
 #define LEAST_TIME (10 * MILLISECOND)
 /* Time of one class that no single function explains is a finding from this share up. */
 #define LEAST_SPREAD_SHARE 0.30
 
 /* A thread that waited for another for less than this share of that one's life had no slack. */
 #define LEAST_SLACK 0.10
+
+/* Threads matter if they have this share of the path: starting and stopping put everybody on it. */
+#define LEAST_GROUP_SHARE 0.05
 
 /* A function is a shared helper if callers besides its main one use this share of its time... */
 #define HELPER_SHARED 0.10

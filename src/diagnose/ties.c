@@ -13,7 +13,7 @@ enum {
 
 bool same_role(const struct model *model, const struct thread *a, const struct thread *b)
 {
-	return a->routine == b->routine &&
+	return a->routine_name == b->routine_name &&
 	       process_of(model, a)->command == process_of(model, b)->command;
 }
 
@@ -48,7 +48,7 @@ static bool acts_as_barrier(const struct model *model, const struct resource *ob
 		return true;
 	return (object->kind == RESOURCE_CONDITION || object->kind == RESOURCE_FUTEX) &&
 	       object->broadcasts >= FEWEST_ROUNDS &&
-	       object->broadcasts * 10 >= object->signals * 9 && waiter->routine &&
+	       object->broadcasts * 10 >= object->signals * 9 && *waiter->routine_name &&
 	       same_role(model, waiter, waker);
 }
 
@@ -68,6 +68,8 @@ static void note_waits(struct ties *ties, const struct model *model, const struc
 		if (slice->state != STATE_BLOCKED)
 			continue;
 		const struct activity *wait = activity_at(model, slice->activity);
+		if (waits_for_lock(model, wait))
+			continue;
 		if (!slice->waker) {
 			own->sleeps += wait->timed_out;
 			own->inputs += !wait->timed_out && waits_for_input(model, wait);
@@ -75,8 +77,6 @@ static void note_waits(struct ties *ties, const struct model *model, const struc
 		}
 		uint64_t pair = map_pair(thread->index, slice->waker);
 		must(map_add(&ties->waits, pair, 1));
-		if (waits_for_lock(model, wait))
-			continue;
 		own->handovers++;
 		must(map_add(&ties->waited, pair, slice_end(thread, i) - slice->start));
 		if (acts_as_barrier(model, resource_at(model, wait->object), thread,
@@ -92,7 +92,7 @@ static void unite_roles(struct ties *ties, const struct model *model)
 	struct map first_in_role = { 0 };
 	model_each_thread(thread, model) {
 		uint64_t role = (uintptr_t)process_of(model, thread)->command ^
-				(uint64_t)thread->routine << 44;
+				(uintptr_t)thread->routine_name << 24;
 		if (!map_get(&first_in_role, role))
 			must(map_put(&first_in_role, role, thread->index));
 		unite(ties, thread->index, map_get(&first_in_role, role));

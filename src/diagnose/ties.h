@@ -15,7 +15,7 @@ struct thread_ties {
 struct ties {
 	struct thread_ties *threads;
 	struct map waited; /* map_pair(waiter, waker) -> time, locks aside */
-	struct map waits;  /* the same -> count, locks included */
+	struct map waits;  /* the same -> count */
 };
 
 struct ties ties_find(const struct model *model);

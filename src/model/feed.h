@@ -12,22 +12,23 @@ struct arrival {
 	uint64_t time;
 };
 
-#define THREAD_EVENTS(X)                                                                       \
-	X(sched, out)                                                                          \
-	X(sched, in)                                                                           \
-	X(sched, wake) X(cpu, sample) X(task, start) X(task, exec) X(task, name) X(task, exit) \
-		X(task, standing) X(syscall, enter) X(syscall, exit) X(file, descriptor)       \
-			X(thread, start) X(thread, create) X(thread, exit) X(sync, init)       \
-				X(sync, destroy) X(sync, name) X(sync, wait) X(sync, resume)   \
-					X(sync, release) X(sync, signal) X(sync, held)         \
-						X(sync, tally) X(span, begin) X(span, end)     \
-							X(tag, set) X(fault, enter) X(fault, exit)
+#define THREAD_EVENTS(X)                                                                          \
+	X(sched, out)                                                                             \
+	X(sched, in)                                                                              \
+	X(sched, wake)                                                                            \
+	X(cpu, sample) X(task, start) X(task, exec) X(task, name) X(task, exit) X(task, standing) \
+		X(syscall, enter) X(syscall, exit) X(file, descriptor) X(thread, start)           \
+			X(thread, create) X(thread, exit) X(sync, init) X(sync, destroy)          \
+				X(sync, name) X(sync, wait) X(sync, resume) X(sync, release)      \
+					X(sync, signal) X(sync, held) X(sync, tally)              \
+						X(span, begin) X(span, end) X(tag, set)           \
+							X(fault, enter) X(fault, exit)
 /* These may belong to no thread. */
-#define OTHER_EVENTS(X)                                                                 \
-	X(irq, enter)                                                                   \
-	X(irq, exit)                                                                    \
-	X(softirq, enter) X(softirq, exit) X(phase, mark) X(weft, source) X(weft, note) \
-		X(weft, lost) X(weft, end)
+#define OTHER_EVENTS(X)   \
+	X(irq, enter)     \
+	X(irq, exit)      \
+	X(softirq, enter) \
+	X(softirq, exit) X(phase, mark) X(weft, source) X(weft, note) X(weft, lost) X(weft, end)
 
 #define DECLARE_HANDLER(facility, name)                       \
 	void on_##facility##_##name(const struct arrival *at, \
@@ -73,7 +74,8 @@ void futex_enter(const struct arrival *at, const struct ev_syscall_enter *event)
 void futex_exit(const struct arrival *at, int64_t result);
 void futexes_finish(struct model *model);
 
-/* sync.c, span.c */
+/* routine.c, sync.c, span.c */
+void routines_finish(struct model *model);
 void sync_finish(struct model *model);
 void spans_finish(struct spans *spans);
 void spans_free(struct spans *spans);

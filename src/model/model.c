@@ -55,6 +55,7 @@ void model_finish(struct model *model, uint64_t end)
 	timelines_finish(model);
 	sync_finish(model);
 	futexes_finish(model);
+	routines_finish(model);
 	spans_finish(&model->spans);
 }
 

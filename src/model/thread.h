@@ -78,6 +78,7 @@ struct thread {
 	int32_t pid;
 	int32_t tid;
 	const char *name;
+	const char *routine_name; /* once the model is finished; equal names are one pointer */
 
 	uint64_t start;
 	uint64_t end;

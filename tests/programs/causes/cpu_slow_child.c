@@ -1,7 +1,8 @@
 /*
- * The parent spends its life reading a pipe. The child that fills it is the slow one.
+ * The parent spends its life reading a pipe. The child that fills it is the slow one; the
+ * compiler may inline its work.
  *
- * Cause: cpu in render_page
+ * Cause: cpu in render_page or print_pages
  */
 #include "cause.h"
 
