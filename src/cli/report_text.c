@@ -125,7 +125,7 @@ void show_verdict(struct text *out, const struct diagnosis *diagnosis)
 			show_slow_span(out, span);
 	}
 	vec_each(inversion, &diagnosis->could_deadlock)
-		put_paragraph(out, "Could deadlock: ", *inversion);
+		put_paragraph(out, "Could deadlock: ", inversion->summary);
 
 	SCOPED_TEXT bystanders = { 0 };
 	vec_each(each, &diagnosis->not_the_cause)

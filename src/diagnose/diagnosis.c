@@ -31,7 +31,7 @@ static struct verdict search_as_server(struct inquiry *inquiry, uint64_t to)
 {
 	struct profile *profile = &inquiry->diagnosis->profile;
 	start_over(inquiry, true, to);
-	path_charge_server(profile, &inquiry->survey.ties);
+	inquiry->diagnosis->busy_time = path_charge_server(profile, &inquiry->survey.ties);
 	return search(inquiry, profile, MAX(LEAST_TIME, LEAST_LOAD * (to - profile->from)), true);
 }
 
@@ -107,6 +107,21 @@ static void explain_slow_spans(struct inquiry *inquiry)
 	vec_free(&kinds);
 }
 
+static void list_portions(struct inquiry *inquiry, const struct verdict *verdict)
+{
+	vec_each(blame, &verdict->blames.parts) {
+		enum finding_class class = class_of(blame->reason);
+		struct portion portion = {
+			.class = class,
+			.function = place_name(blame->place),
+			.lock = phrase_resource_name(inquiry,
+						     class == CLASS_LOCK ? blame->object : 0),
+			.time = blame->time,
+		};
+		must(vec_push(&inquiry->diagnosis->portions, portion));
+	}
+}
+
 static void investigate(struct inquiry *inquiry, const struct thread *last)
 {
 	struct diagnosis *diagnosis = inquiry->diagnosis;
@@ -131,7 +146,9 @@ static void investigate(struct inquiry *inquiry, const struct thread *last)
 	if (!stuck_since)
 		list_bystanders(inquiry, &verdict);
 	list_caveats(inquiry, stuck_since ? NULL : &verdict);
+	list_portions(inquiry, &verdict);
 	verdict_free(&verdict);
+	find_inversions(inquiry);
 	explain_slow_spans(inquiry);
 }
 
@@ -173,7 +190,10 @@ void diagnosis_free(struct diagnosis *diagnosis)
 	vec_free(&diagnosis->slow_spans);
 	vec_free(&diagnosis->hypotheses);
 	vec_free(&diagnosis->not_the_cause);
+	vec_each(inversion, &diagnosis->could_deadlock)
+		vec_free(&inversion->cycle);
 	vec_free(&diagnosis->could_deadlock);
+	vec_free(&diagnosis->portions);
 	vec_free(&diagnosis->caveats);
 	vec_free(&diagnosis->path);
 	profile_free(&diagnosis->profile);

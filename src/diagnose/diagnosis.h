@@ -30,6 +30,22 @@ struct cycle_member {
 	const char *waits_for;
 };
 
+typedef VEC(struct cycle_member) cycle_list;
+
+/* Locks taken in conflicting orders, by threads that did not get stuck this time. */
+struct inversion {
+	const char *summary;
+	cycle_list cycle;
+};
+
+/* A part of the time that mattered. */
+struct portion {
+	enum finding_class class;
+	const char *function;
+	const char *lock;
+	double time;
+};
+
 /* Strings are never NULL. They hold users' names as they are, so escape them for display. */
 struct finding {
 	enum finding_class class;
@@ -49,7 +65,7 @@ struct finding {
 	const char *summary;
 	VEC(struct detail) details;
 	const char *advice;
-	VEC(struct cycle_member) cycle;
+	cycle_list cycle;
 };
 typedef VEC(struct finding) finding_list;
 
@@ -77,12 +93,14 @@ struct diagnosis {
 	VEC(struct hypothesis) hypotheses;
 	VEC(struct slow_span) slow_spans;
 	string_list not_the_cause;
-	string_list could_deadlock;
+	VEC(struct inversion) could_deadlock;
 	string_list caveats;
 
 	/* The work had no end to walk back from, so shares are of the time that threads were busy.
 	 */
 	bool as_server;
+	double busy_time; /* of a server, over its threads */
+	VEC(struct portion) portions;
 	struct profile profile; /* the time that mattered */
 	path_steps path;	/* latest first; empty for a server */
 

@@ -58,6 +58,9 @@ double predict_speedup(struct inquiry *inquiry, const struct profile *profile,
 uint64_t find_deadlocks(struct inquiry *inquiry);
 uint64_t find_hang(struct inquiry *inquiry);
 
+/* inversions.c */
+void find_inversions(struct inquiry *inquiry);
+
 /* bystanders.c and caveats.c; the caveats need no verdict. */
 void list_bystanders(struct inquiry *inquiry, const struct verdict *verdict);
 void list_caveats(struct inquiry *inquiry, const struct verdict *verdict);

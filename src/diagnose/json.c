@@ -18,10 +18,10 @@ static void json_stack(struct text *out, const struct model *model, uint32_t id)
 	json_close_array(out);
 }
 
-static void json_cycle(struct text *out, const struct model *model, const struct finding *finding)
+static void json_cycle(struct text *out, const struct model *model, const cycle_list *cycle)
 {
 	json_open_array(out, "cycle");
-	vec_each(member, &finding->cycle) {
+	vec_each(member, cycle) {
 		json_open_object(out, NULL);
 		json_int(out, "tid", thread_at(model, member->thread)->tid);
 		json_string(out, "function", member->function);
@@ -64,7 +64,7 @@ static void json_finding(struct text *out, const struct model *model, const stru
 	json_close_array(out);
 	json_string(out, "advice", finding->advice);
 	if (finding->cycle.count)
-		json_cycle(out, model, finding);
+		json_cycle(out, model, &finding->cycle);
 	json_close_object(out);
 }
 
@@ -128,6 +128,18 @@ static void json_slow_spans(struct text *out, const struct diagnosis *diagnosis)
 	json_close_array(out);
 }
 
+static void json_inversions(struct text *out, const struct diagnosis *diagnosis)
+{
+	json_open_array(out, "could_deadlock");
+	vec_each(inversion, &diagnosis->could_deadlock) {
+		json_open_object(out, NULL);
+		json_string(out, "summary", inversion->summary);
+		json_cycle(out, diagnosis->model, &inversion->cycle);
+		json_close_object(out);
+	}
+	json_close_array(out);
+}
+
 static void json_strings(struct text *out, const char *key, const string_list *strings)
 {
 	json_open_array(out, key);
@@ -143,7 +155,7 @@ void json_diagnosis(struct text *out, const struct diagnosis *diagnosis)
 	json_string(out, "basis", diagnosis->as_server ? "busy time" : "critical path");
 	json_findings(out, model, &diagnosis->findings);
 	json_strings(out, "not_the_cause", &diagnosis->not_the_cause);
-	json_strings(out, "could_deadlock", &diagnosis->could_deadlock);
+	json_inversions(out, diagnosis);
 	json_slow_spans(out, diagnosis);
 	for (const struct table_kind *const *kind = table_kinds; *kind; kind++) {
 		SCOPED_TABLE table = table_make(*kind, model);

@@ -1,8 +1,8 @@
 diagnose = declare_dependency(
   dependencies: model,
   link_with: static_library('diagnose',
-    'blame.c', 'bystanders.c', 'caveats.c', 'classify.c', 'deadlock.c', 'describe.c',
-    'diagnosis.c', 'explain.c', 'hang.c', 'holders.c', 'json.c', 'names.c', 'path.c', 'phrases.c',
+    'blame.c', 'bystanders.c', 'caveats.c', 'classify.c', 'compare.c', 'deadlock.c', 'describe.c',
+    'diagnosis.c', 'explain.c', 'hang.c', 'holders.c', 'inversions.c', 'json.c', 'metric.c', 'names.c', 'path.c', 'phrases.c',
     'place.c', 'predict.c', 'profile.c', 'queueing.c', 'search.c', 'stragglers.c', 'stuck.c',
     'table.c', 'tables_locks.c', 'tables_tasks.c', 'tables_work.c', 'ties.c',
     dependencies: model))

@@ -280,7 +280,7 @@ static struct server_thread assess(const struct walk *walk, const struct thread 
 	return (struct server_thread){ thread, weight, weight * engaged };
 }
 
-void path_charge_server(struct profile *profile, const struct ties *ties)
+double path_charge_server(struct profile *profile, const struct ties *ties)
 {
 	struct walk walk = { profile, profile->model, ties,
 			     NULL,    .server = true, .always_return = true };
@@ -310,5 +310,7 @@ void path_charge_server(struct profile *profile, const struct ties *ties)
 	double scale = MIN(1, (profile->to - profile->from) / MAX(profile->total, 1));
 	vec_each(each, &profile->charges)
 		each->time *= scale;
+	double busy = profile->total;
 	profile->total *= scale;
+	return busy;
 }

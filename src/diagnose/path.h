@@ -25,5 +25,8 @@ void path_charge(struct profile *profile, const struct ties *ties, const struct 
 /* Charges one thread's time, each of its waits as what the waker did meanwhile. */
 void path_charge_within(struct profile *profile, const struct ties *ties,
 			const struct thread *thread);
-/* Charges a server's time, leaving out what is idle. The total is at most the window's length. */
-void path_charge_server(struct profile *profile, const struct ties *ties);
+/*
+ * Charges a server's time, leaving out what is idle, and returns how much that is. The charges are
+ * scaled down to the window's length if they exceed it.
+ */
+double path_charge_server(struct profile *profile, const struct ties *ties);

@@ -12,16 +12,17 @@ struct arrival {
 	uint64_t time;
 };
 
-#define THREAD_EVENTS(X)                                                                          \
-	X(sched, out)                                                                             \
-	X(sched, in)                                                                              \
-	X(sched, wake)                                                                            \
-	X(cpu, sample) X(task, start) X(task, exec) X(task, name) X(task, exit) X(task, standing) \
-		X(syscall, enter) X(syscall, exit) X(file, descriptor) X(thread, start)           \
-			X(thread, create) X(thread, exit) X(sync, init) X(sync, destroy)          \
-				X(sync, name) X(sync, wait) X(sync, resume) X(sync, release)      \
-					X(sync, signal) X(sync, held) X(sync, tally)              \
-						X(span, begin) X(span, end) X(tag, set)           \
+#define THREAD_EVENTS(X)                                                                           \
+	X(sched, out)                                                                              \
+	X(sched, in)                                                                               \
+	X(sched, wake)                                                                             \
+	X(cpu, sample)                                                                             \
+	X(task, start) X(task, exec) X(task, name) X(task, exit) X(task, standing)                 \
+		X(syscall, enter) X(syscall, exit) X(file, descriptor) X(thread, start)            \
+			X(thread, create) X(thread, exit) X(sync, init) X(sync, destroy)           \
+				X(sync, name) X(sync, wait) X(sync, resume) X(sync, release)       \
+					X(sync, signal) X(sync, held) X(sync, tally) X(sync, call) \
+						X(span, begin) X(span, end) X(tag, set)            \
 							X(fault, enter) X(fault, exit)
 /* These may belong to no thread. */
 #define OTHER_EVENTS(X)   \
@@ -76,6 +77,8 @@ void futexes_finish(struct model *model);
 
 /* routine.c, sync.c, span.c */
 void routines_finish(struct model *model);
+/* The object that a wrapper speaks of. */
+uint32_t sync_object(const struct arrival *at, enum sync_kind kind, uint64_t address);
 void sync_finish(struct model *model);
 void spans_finish(struct spans *spans);
 void spans_free(struct spans *spans);

@@ -62,6 +62,12 @@ void model_finish(struct model *model, uint64_t end)
 struct weft_error *model_read(struct weft_trace *trace, const struct trace_filter *filter,
 			      struct model **out)
 {
+	return model_read_observed(trace, filter, NULL, NULL, out);
+}
+
+struct weft_error *model_read_observed(struct weft_trace *trace, const struct trace_filter *filter,
+				       model_observer *observe, void *context, struct model **out)
+{
 	struct trace_filter with_context = *filter;
 	with_context.with_context = true;
 	TRY(trace_select(trace, &with_context));
@@ -72,6 +78,8 @@ struct weft_error *model_read(struct weft_trace *trace, const struct trace_filte
 		TRY(trace_next(trace, &event));
 		if (!event)
 			break;
+		if (observe)
+			observe(context, model, event);
 		model_feed(model, event);
 	}
 	uint64_t duration = trace_totals(trace).duration;
@@ -99,6 +107,8 @@ void model_free(struct model *model)
 	vec_free(&model->phases);
 	vec_free(&model->notes);
 	vec_free(&model->losses);
+	vec_free(&model->orderings.list);
+	intern_free(&model->orderings.numbers);
 	intern_free(&model->strings);
 	intern_free(&model->activity_numbers);
 	intern_free(&model->pair_numbers);

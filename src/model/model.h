@@ -89,6 +89,7 @@ struct model {
 	VEC(struct interrupt_totals) interrupts;
 	VEC(struct phase) phases;
 	struct spans spans;
+	struct orderings orderings;
 
 	/* What the trace holds. Without switches, a wait lasts from its call to its return. */
 	bool has_switches;
@@ -122,6 +123,10 @@ void model_finish(struct model *model, uint64_t end);
 /* All three steps, for the events that pass the filter. */
 struct weft_error *model_read(struct weft_trace *trace, const struct trace_filter *filter,
 			      struct model **out);
+/* The same, showing each event to `observe` just before the model is fed it. */
+typedef void model_observer(void *context, struct model *model, const struct weft_event *event);
+struct weft_error *model_read_observed(struct weft_trace *trace, const struct trace_filter *filter,
+				       model_observer *observe, void *context, struct model **out);
 void model_free(struct model *model);
 DEFINE_SCOPED(model, struct model, model_free)
 

@@ -56,6 +56,8 @@ struct resource {
 	uint32_t parties;    /* of a barrier, where known */
 	bool wrapped;	     /* the thread library's wrappers report on it */
 	bool destroyed;
+	bool lives_known; /* calls show when it is made and unmade */
+	uint32_t life;
 
 	uint32_t waiters; /* now */
 	uint64_t waits;

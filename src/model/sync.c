@@ -45,7 +45,7 @@ static void share_object(const struct arrival *at, uint64_t address)
 			     model_object(model, at->thread, address, RESOURCE_NONE)));
 }
 
-static uint32_t wrapped_object(const struct arrival *at, enum sync_kind kind, uint64_t address)
+uint32_t sync_object(const struct arrival *at, enum sync_kind kind, uint64_t address)
 {
 	uint32_t index = model_object(at->model, at->thread, address, RESOURCE_NONE);
 	struct resource *object = resource_at(at->model, index);
@@ -66,7 +66,7 @@ void on_sync_init(const struct arrival *at, const struct ev_sync_init *event)
 	if (old->destroyed && stack && old->made_at != stack)
 		map_remove(objects, event->object);
 
-	uint32_t index = wrapped_object(at, event->kind, event->object);
+	uint32_t index = sync_object(at, event->kind, event->object);
 	struct resource *object = resource_at(at->model, index);
 	object->made_at = stack ? stack : object->made_at;
 	object->parties = event->kind == SYNC_BARRIER ? event->value : 0;
@@ -109,8 +109,8 @@ void on_sync_wait(const struct arrival *at, const struct ev_sync_wait *event)
 	if (event->shared)
 		share_object(at, event->object);
 	thread->wait = (struct current_wait){
-		.object = wrapped_object(at, event->kind, event->object),
-		.mutex = event->mutex ? wrapped_object(at, SYNC_MUTEX, event->mutex) : 0,
+		.object = sync_object(at, event->kind, event->object),
+		.mutex = event->mutex ? sync_object(at, SYNC_MUTEX, event->mutex) : 0,
 		.site = at->event->stack,
 		.timed = event->timed,
 		.since = at->time,
@@ -175,7 +175,7 @@ void on_sync_release(const struct arrival *at, const struct ev_sync_release *eve
 {
 	if (event->shared)
 		share_object(at, event->object);
-	uint32_t lock = wrapped_object(at, event->kind, event->object);
+	uint32_t lock = sync_object(at, event->kind, event->object);
 	struct hold hold = {
 		.end = at->time,
 		.taken_at = event->taken_at,
@@ -189,7 +189,7 @@ void on_sync_signal(const struct arrival *at, const struct ev_sync_signal *event
 {
 	if (event->shared)
 		share_object(at, event->object);
-	uint32_t index = wrapped_object(at, event->kind, event->object);
+	uint32_t index = sync_object(at, event->kind, event->object);
 	struct resource *object = resource_at(at->model, index);
 	struct signal_mark mark = { at->time, at->thread->index, at->event->stack };
 	if (event->unheard || !object->waiters) {

@@ -139,6 +139,7 @@ void model_free_tasks(struct model *model)
 		vec_free(&thread->samples);
 		vec_free(&thread->holds);
 		vec_free(&thread->held);
+		vec_free(&thread->taken);
 		vec_free(&thread->open_spans);
 		free(thread);
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "model/order.h"
 #include "trace/vocabulary.h"
 
 enum thread_state {
@@ -101,7 +102,8 @@ struct thread {
 	struct current_call call;
 	struct current_wait wait;
 	VEC(struct held_lock) held;
-	uint32_t standing; /* its stack when the recording ended */
+	VEC(struct taken_lock) taken; /* at --sync all; oldest first */
+	uint32_t standing;	      /* its stack when the recording ended */
 	uint32_t last_call;
 	uint32_t last_file;
 	uint32_t early_waker; /* woke it as it was about to sleep */
