@@ -90,7 +90,7 @@ static int run(int argc, char **argv)
 
 const struct command why_command = {
 	.name = "why",
-	.operands = "-- COMMAND [ARGUMENT]...",
+	.operands = "(-- COMMAND [ARGUMENT]... | -p PID | -a)",
 	.summary = "Run a command, and say why it was slow or stuck",
 	.groups = { { recording_options, offsetof(struct why_settings, options) },
 		    { json_option, offsetof(struct why_settings, json) } },

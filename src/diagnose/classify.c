@@ -134,7 +134,7 @@ static enum reason reason_for_sample(const struct model *model, const struct act
 	if (sample->call &&
 	    (!sample->after_call || inner.system_call || (in_wrapper && !inner.fault)))
 		return reason_for_call(model, sample);
-	if (inner.fault)
+	if (inner.fault || sample->unplaced)
 		return REASON_FAULTING;
 	if (inner.system_call)
 		return REASON_MANY_CALLS;

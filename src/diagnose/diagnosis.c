@@ -127,7 +127,7 @@ static void investigate(struct inquiry *inquiry, const struct thread *last)
 	struct diagnosis *diagnosis = inquiry->diagnosis;
 	const struct model *model = inquiry->model;
 	uint64_t stuck_since = find_deadlocks(inquiry);
-	if (!stuck_since && model->has_exit_time)
+	if (!stuck_since && model->has_exit_time && trace_property(model->trace, "pid"))
 		stuck_since = find_hang(inquiry);
 
 	struct verdict verdict = search_run(inquiry, last, stuck_since ? stuck_since : model->end);

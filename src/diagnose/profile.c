@@ -123,6 +123,15 @@ static void charge_running(struct profile *profile, const struct thread *thread,
 		add_sample(profile, thread, &thread->samples.items[i], pool, holding);
 }
 
+/* Without switches a running slice includes waiting for a CPU, of which only the total is known. */
+static double share_hidden_in_running(const struct model *model, const struct thread *thread)
+{
+	if (model->has_switches || !thread->reported_runnable)
+		return 0;
+	return (double)thread->reported_runnable /
+	       (thread->reported_running + thread->reported_runnable);
+}
+
 static void charge_lock_wait(struct profile *profile, const struct thread *thread,
 			     const struct slice *slice, uint64_t from, uint64_t to, int depth);
 
@@ -133,7 +142,12 @@ static void charge_slice(struct profile *profile, const struct thread *thread, s
 	if (from >= to)
 		return;
 	if (slice->state == STATE_RUNNING) {
-		charge_running(profile, thread, index, from, to, holding);
+		uint64_t queued = (to - from) * share_hidden_in_running(profile->model, thread);
+		struct charge_key key = key_for(CHARGE_QUEUE, thread, 0, holding);
+		key.party = PARTY_TRACED;
+		if (queued)
+			add(profile, &key, 0, from, from + queued);
+		charge_running(profile, thread, index, from + queued, to, holding);
 		return;
 	}
 	struct charge_key key = key_for(CHARGE_WAIT, thread, slice->activity, holding);

@@ -12,24 +12,22 @@ struct arrival {
 	uint64_t time;
 };
 
-#define THREAD_EVENTS(X)                                                                           \
-	X(sched, out)                                                                              \
-	X(sched, in)                                                                               \
-	X(sched, wake)                                                                             \
-	X(cpu, sample)                                                                             \
-	X(task, start) X(task, exec) X(task, name) X(task, exit) X(task, standing)                 \
-		X(syscall, enter) X(syscall, exit) X(file, descriptor) X(thread, start)            \
-			X(thread, create) X(thread, exit) X(sync, init) X(sync, destroy)           \
-				X(sync, name) X(sync, wait) X(sync, resume) X(sync, release)       \
-					X(sync, signal) X(sync, held) X(sync, tally) X(sync, call) \
-						X(span, begin) X(span, end) X(tag, set)            \
-							X(fault, enter) X(fault, exit)
+/* The events that the model listens to. Each has a handler, on_FACILITY_NAME(). */
+/* clang-format off */
+#define THREAD_EVENTS(X) \
+	X(sched, out) X(sched, in) X(sched, wake) X(sched, usage) X(cpu, sample) \
+	X(task, start) X(task, exec) X(task, name) X(task, exit) X(task, standing) X(task, sample) \
+	X(syscall, enter) X(syscall, exit) X(file, descriptor) X(fault, enter) X(fault, exit) \
+	X(thread, start) X(thread, create) X(thread, exit) \
+	X(sync, init) X(sync, destroy) X(sync, name) X(sync, wait) X(sync, resume) \
+	X(sync, release) X(sync, signal) X(sync, held) X(sync, tally) X(sync, call) \
+	X(span, begin) X(span, end) X(tag, set)
 /* These may belong to no thread. */
-#define OTHER_EVENTS(X)   \
-	X(irq, enter)     \
-	X(irq, exit)      \
-	X(softirq, enter) \
-	X(softirq, exit) X(phase, mark) X(weft, source) X(weft, note) X(weft, lost) X(weft, end)
+#define OTHER_EVENTS(X) \
+	X(irq, enter) X(irq, exit) X(softirq, enter) X(softirq, exit) \
+	X(phase, mark) X(cgroup, throttle) \
+	X(weft, source) X(weft, note) X(weft, lost) X(weft, control) X(weft, end)
+/* clang-format on */
 
 #define DECLARE_HANDLER(facility, name)                       \
 	void on_##facility##_##name(const struct arrival *at, \

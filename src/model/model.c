@@ -1,5 +1,6 @@
 /* A model's life, the dispatch of events, and the events about the recording itself. */
 #include "base/text.h"
+#include "base/units.h"
 #include "model/feed.h"
 
 struct model *model_new(struct weft_trace *trace, uint64_t start)
@@ -155,6 +156,16 @@ void on_weft_lost(const struct arrival *at, const struct ev_weft_lost *event)
 		.to = at->time,
 	};
 	must(vec_push(&at->model->losses, loss));
+}
+
+void on_weft_control(const struct arrival *at, const struct ev_weft_control *event)
+{
+	SCOPED_TEXT note = { 0 };
+	text_printf(&note,
+		    "At %s the setting '%s' became '%s'; what was not recorded is not counted.",
+		    format_time(at->event->time).text, model_string(at->model, event->setting),
+		    model_string(at->model, event->value));
+	add_note(at->model, &(struct weft_bytes){ note.data, note.length });
 }
 
 void on_weft_end(const struct arrival *at, const struct ev_weft_end *event)

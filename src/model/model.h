@@ -26,6 +26,7 @@ struct activity {
 	bool running : 1;	  /* a sample; otherwise a wait */
 	bool in_kernel : 1;	  /* of a sample */
 	bool after_call : 1;	  /* of a sample: `call` is only the last one that it made */
+	bool unplaced : 1;	  /* of a sample in the kernel: `stack` is only a recent one */
 	bool timed_out : 1;	  /* of a wait: only the clock ended it */
 	bool uninterruptible : 1; /* of a wait */
 	uint64_t time;		  /* over all threads, once the model is finished */

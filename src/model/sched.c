@@ -1,4 +1,4 @@
-/* Switches, wake-ups and samples. */
+/* Switches and wake-ups. */
 #include "model/feed.h"
 
 static void leave_cpu(const struct arrival *at)
@@ -105,20 +105,8 @@ void on_sched_wake(const struct arrival *at, const struct ev_sched_wake *event)
 	timeline_enter(thread, STATE_RUNNABLE, at->time);
 }
 
-void on_cpu_sample(const struct arrival *at, const struct ev_cpu_sample *event)
+/* The quota's own count adds up the CPUs, and nested groups repeat each other. */
+void on_cgroup_throttle(const struct arrival *at, const struct ev_cgroup_throttle *event)
 {
-	struct thread *thread = at->thread;
-	const struct current_call *call = &thread->call;
-	struct activity activity = {
-		.call = call->call ? call->call : thread->last_call,
-		.file = call->call ? call->file : thread->last_file,
-		.object = call->call && call->futex ? call->futex : thread->wait.object,
-		.stack = at->event->stack,
-		.running = true,
-		.in_kernel = event->kernel,
-		.after_call = !call->call,
-	};
-	struct sample sample = { at->time, model_activity(at->model, &activity), event->period };
-	must(vec_push(&thread->samples, sample));
-	at->model->has_samples = true;
+	at->model->throttled = MAX(at->model->throttled, event->throttled);
 }

@@ -99,6 +99,7 @@ static void end_wait(const struct arrival *at)
 	struct current_wait *wait = &at->thread->wait;
 	resource_end_wait(at->model, at->thread, wait->object, wait->since, at->time);
 	*wait = (struct current_wait){ 0 };
+	at->thread->standing = 0;
 }
 
 void on_sync_wait(const struct arrival *at, const struct ev_sync_wait *event)

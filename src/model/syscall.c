@@ -145,7 +145,11 @@ void on_syscall_exit(const struct arrival *at, const struct ev_syscall_exit *eve
 			struct signal_mark waker = likely_waker(at, kind, event->result);
 			timeline_infer_waker(model, thread, current->first_slice, &waker);
 		}
+	} else {
+		thread->recent.call_time += at->time - current->since;
 	}
+	if (at->event->stack)
+		thread->recent.call_stack = at->event->stack;
 	count_call(at, event->result);
 	if (kind == CALL_FUTEX)
 		futex_exit(at, event->result);
@@ -155,6 +159,8 @@ void on_syscall_exit(const struct arrival *at, const struct ev_syscall_exit *eve
 	thread->last_file = current->file;
 	*current = (struct current_call){ 0 };
 	thread->early_waker = 0;
+	if (!thread->wait.object)
+		thread->standing = 0;
 }
 
 static enum resource_kind resource_kind_of(enum file_kind kind)

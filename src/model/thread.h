@@ -70,6 +70,14 @@ struct current_wait {
 	size_t first_slice;
 };
 
+/* Since its last sample that had a stack. */
+struct recent_work {
+	uint64_t since;
+	uint64_t call_time; /* in calls that did not block */
+	uint32_t call_stack;
+	uint32_t sample_stack;
+};
+
 struct thread {
 	uint32_t index;
 	uint32_t process;
@@ -94,6 +102,8 @@ struct thread {
 	uint64_t softirq_time;
 	uint64_t fault_time;
 	uint64_t faults;
+	uint64_t reported_running; /* these two come from /proc, in place of switches */
+	uint64_t reported_runnable;
 	uint64_t waits;
 	uint64_t wakes;	      /* of other threads */
 	uint64_t uncontended; /* locks taken without waiting */
@@ -103,7 +113,8 @@ struct thread {
 	struct current_wait wait;
 	VEC(struct held_lock) held;
 	VEC(struct taken_lock) taken; /* at --sync all; oldest first */
-	uint32_t standing;	      /* its stack when the recording ended */
+	struct recent_work recent;
+	uint32_t standing; /* its stack as seen from outside, in its present wait */
 	uint32_t last_call;
 	uint32_t last_file;
 	uint32_t early_waker; /* woke it as it was about to sleep */

@@ -26,7 +26,8 @@ uint32_t model_activity(struct model *model, const struct activity *activity)
 		activity->site,
 		activity->stack,
 		activity->running | activity->in_kernel << 1 | activity->after_call << 2 |
-			activity->timed_out << 3 | activity->uninterruptible << 4,
+			activity->timed_out << 3 | activity->uninterruptible << 4 |
+			activity->unplaced << 5,
 	};
 	uint32_t number = must(intern(&model->activity_numbers, key, sizeof(key)));
 	if (number == model->activities.count)
@@ -53,6 +54,7 @@ void timeline_settle(struct model *model, struct thread *thread, size_t first, u
 		     bool timed_out)
 {
 	uint32_t fresh = 0;
+	stack = stack ? stack : thread->standing;
 	for (size_t i = first; i < thread->slices.count; i++) {
 		struct slice *slice = &thread->slices.items[i];
 		if (!is_part_of_wait(thread, i))
@@ -166,7 +168,7 @@ static void close_timeline(struct model *model, struct thread *thread)
 	}
 	if (thread->wait.object)
 		open = MIN(open, thread->wait.first_slice);
-	timeline_settle(model, thread, open, thread->standing, false);
+	timeline_settle(model, thread, open, 0, false);
 }
 
 static void add_up(struct model *model, struct thread *thread)
@@ -179,6 +181,12 @@ static void add_up(struct model *model, struct thread *thread)
 			thread->waits++;
 			model->activities.items[slice->activity].time += time;
 		}
+	}
+	if (!model->has_switches && thread->reported_running) {
+		double queued = (double)thread->reported_runnable /
+				(thread->reported_running + thread->reported_runnable);
+		thread->time_in[STATE_RUNNABLE] = queued * thread->time_in[STATE_RUNNING];
+		thread->time_in[STATE_RUNNING] -= thread->time_in[STATE_RUNNABLE];
 	}
 	vec_each(sample, &thread->samples)
 		model->activities.items[sample->activity].time += sample->period;
