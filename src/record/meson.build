@@ -51,6 +51,7 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'procfs.c',
   'properties.c',
   'recorder.c',
+  'sampler/pacer.c',
   'sampler/records.c',
   'sampler/ring.c',
   'sampler/source.c',

@@ -36,6 +36,7 @@ struct tasks {
 	struct map processes;	  /* by pid */
 	VEC(struct grave) graves; /* oldest first */
 	uint32_t images;
+	uint64_t switches;
 };
 
 /* 0 for an unknown process. */

@@ -1,6 +1,7 @@
 # Each NAME_test.c is one cmocka program; tests/test_unit.py runs them.
 unit_tests = {
   'base': [base],
+  'pacer': [record],
   'context': [trace],
   'seek': [trace],
   'values': [trace],

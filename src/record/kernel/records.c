@@ -33,6 +33,7 @@ static void deliver_switch(struct delivery *delivery)
 {
 	const struct kernel_switch *record = delivery->record;
 	if (record->head.thread.tid) {
+		recorder_count_switch(delivery->kernel->recorder);
 		deliver_stack(delivery, sizeof(*record));
 		deliver_event(delivery, EV_sched_out,
 			      &(struct ev_sched_out){ record->state, record->next_party,

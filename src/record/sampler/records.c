@@ -114,7 +114,8 @@ static void on_sample(const struct occasion *at, const struct perf_sample_head *
 	restore_kernel_ticks(at, 1, true);
 	bool kernel =
 		(sample->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-	write_event(at, EV_cpu_sample, stack, &(struct ev_cpu_sample){ sampler->period, kernel });
+	uint64_t period = sampler->period * pacer_weight(&sampler->pacer, at->time);
+	write_event(at, EV_cpu_sample, stack, &(struct ev_cpu_sample){ period, kernel });
 	recorder_sampled(sampler->recorder, at->tid, stack);
 }
 

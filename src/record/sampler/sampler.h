@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "record/sampler/pacer.h"
 #include "record/sampler/ring.h"
 #include "record/source.h"
 
@@ -32,8 +33,9 @@ struct sampler {
 	bool sees_all;	 /* its events are on the CPUs, so most records are about strangers */
 	bool has_tasks, has_switches;
 	VEC(struct sampler_cpu) cpus;
-	VEC(struct sampler_event) events;
+	VEC(struct sampler_event) events; /* the timer last */
 	struct map chosen; /* perf's id to the event, for all that sample but the timer */
+	struct pacer pacer;
 	uint32_t stack_size;
 	char detail[96];
 	/* A ring reports a loss only with its next record, so the events are asked at the end. */

@@ -16,6 +16,7 @@ enum {
 	USUAL_RING = 512 << 10, /* what any user may lock for each CPU */
 	LARGEST_RING = 16 << 20,
 	ALL_RINGS = 64 << 20,
+	MOST_PACED_THREADS = 256, /* turning the timer on or off visits each */
 	MOST_ATTACH_PASSES = 8,
 };
 
@@ -35,9 +36,33 @@ static void deliver(struct stream *stream, uint64_t limit)
 	perf_ring_release(ring);
 }
 
+static bool is_wanted(const struct sampler *sampler, const struct sampler_event *event)
+{
+	bool resting = event->kind == &timer && sampler->pacer.pace == PACE_REST;
+	return !event->kind || (!recorder_options(sampler->recorder)->paused && !resting);
+}
+
+/* This reaches the threads that have inherited it too. */
+static void switch_event(const struct sampler *sampler, const struct sampler_event *event)
+{
+	int request = is_wanted(sampler, event) ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+	vec_each(fd, &event->fds)
+		ioctl(*fd, request, 0);
+}
+
+static void pace_timer(struct sampler *sampler, uint64_t now)
+{
+	uint64_t switches = recorder_switch_count(sampler->recorder);
+	if (sampler->sees_all || recorder_thread_count(sampler->recorder) > MOST_PACED_THREADS)
+		switches = sampler->pacer.switches;
+	if (sampler->period && pacer_advance(&sampler->pacer, now, switches))
+		switch_event(sampler, vec_last(&sampler->events));
+}
+
 static uint64_t sampler_poll(struct source *source, uint64_t now)
 {
 	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
+	pace_timer(sampler, now);
 	vec_each(cpu, &sampler->cpus) {
 		struct perf_ring *ring = &cpu->ring;
 		perf_ring_refresh(ring);
@@ -84,12 +109,9 @@ static void sampler_conclude(struct source *source, uint64_t end)
 static struct weft_error *sampler_adjust(struct source *source)
 {
 	struct sampler *sampler = CONTAINER_OF(source, struct sampler, source);
-	bool paused = recorder_options(sampler->recorder)->paused;
 	vec_each(event, &sampler->events)
-		vec_each(fd, &event->fds)
-			if (event->kind)
-				ioctl(*fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
-				      0);
+		if (event->kind)
+			switch_event(sampler, event);
 	return NULL;
 }
 
@@ -245,7 +267,7 @@ static struct weft_error *open_event(struct sampler *sampler, struct sampler_eve
 				     const struct perf_ring *ring, int32_t tid, bool running)
 {
 	struct perf_event_attr attr = event->attr;
-	bool wanted = !event->kind || !recorder_options(sampler->recorder)->paused;
+	bool wanted = is_wanted(sampler, event);
 	attr.inherit = !sampler->sees_all;
 	attr.exclude_idle = sampler->sees_all && event->kind == &timer;
 	attr.disabled = !wanted || !running;
