@@ -67,6 +67,8 @@ _weft() {
 		_weft_complete_value "$value" "$word"
 	elif [[ $word == -* ]]; then
 		_weft_offer -W "$(sed -nE 's/^  (-., | {4})(--[a-z-]+).*/\2/p' <<<"$help")" -- "$word"
+	elif [[ ${help%%$'\n'*} =~ [a-z]+(\|[a-z]+)+ ]]; then
+		_weft_complete_value "${BASH_REMATCH[0]}" "$word"
 	else
 		_weft_offer_files "$word"
 	fi

@@ -11,7 +11,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 LIBRARIES = [
-    ("libweft", "emit.md", "emit a program's own events into a weft trace"),
+    ("libweft", "events.md", "emit a program's own events into a weft trace"),
     ("libweft-read", "reading.md", "read weft traces"),
 ]
 # What man wants and lowdown does not write.

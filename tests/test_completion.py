@@ -66,6 +66,8 @@ def complete(request, tmp_path_factory):
     ("weft record --duration yes", ""),
     ("weft record --as-root -- sha256s", "um"),
     ("weft record -- cat yes", "terday.weft"),
+    ("weft ctl pau", "se"),
+    ("weft import --format par", "adyn"),
     ("weft dump --json yes", "terday.weft"),
 ])
 def test_tab_completes(complete, typed, rest):

@@ -8,7 +8,7 @@ from pathlib import Path
 from bench.measure import medians, record, run
 from bench.table import Row, times_dearer
 
-COMMANDS = [["pigz", "-p", "4", "-c"], ["xz", "-T", "2", "-3", "-c"], ["sort", "--parallel=2"]]
+COMMANDS = [["pigz", "-p", "4", "-c"], ["xz", "-T", "2", "-1", "-c"], ["sort", "--parallel=2"]]
 LEAST_SECONDS = 3
 INPUT = Path("input.txt")
 
@@ -24,7 +24,7 @@ def make_text() -> bytes:
 
 def grow_input(command: list[str], text: bytes) -> None:
     """Makes the input so long that the command needs a little more than LEAST_SECONDS."""
-    size = len(text)
+    size = len(text) // 4
     while True:
         INPUT.write_bytes((text * (size // len(text) + 1))[:size])
         run("sync", INPUT)

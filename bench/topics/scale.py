@@ -9,6 +9,7 @@ from bench.measure import WEFT, BenchError, Run, info, medians, program, record,
 from bench.peers import lttng
 from bench.table import Row, times_cheaper, times_dearer, under
 
+SHORT_EVENTS = 10_000_000
 TRIAL_REQUESTS = 20_000
 PEER_REQUESTS = 40_000
 
@@ -44,7 +45,7 @@ def babeltrace_nanoseconds(server: Path) -> float:
 
 def rows() -> Iterator[Row]:
     server = program("server.c")
-    requests = TRIAL_REQUESTS * 10_000_000 // take_sample(server, TRIAL_REQUESTS).events
+    requests = TRIAL_REQUESTS * SHORT_EVENTS // take_sample(server, TRIAL_REQUESTS).events
     short = take_sample(server, requests)
     yield times_cheaper("`weft report`, an event", short.nanoseconds_an_event,
                         "`babeltrace2 -o dummy`", babeltrace_nanoseconds(server), "ns", at_least=5)
