@@ -90,6 +90,11 @@ def test_recording_goes_on(act, scenario):
     assert mark["stack"][0] == "mark" and len(mark["stack"]) > 1
 
 
+def test_a_program_that_starts_in_a_sandbox_is_left_alone(act):
+    trace = act("exec_without_sockets")
+    assert trace.run.stdout == "safe\n" and "echo" in notes(trace)
+
+
 def test_each_child_has_its_own_buffers(act):
     trace = act("fork_every_way")
     expected = {tuple(map(int, line.split())): 1000 for line in trace.run.stdout.splitlines()}

@@ -3,6 +3,7 @@
 #include "wire/invitation.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -12,7 +13,8 @@
 
 enum {
 	/* A recorder that is stopped delays the start of a program no longer than this. */
-	PATIENCE_SECONDS = 2
+	PATIENCE_SECONDS = 2,
+	STATUS_SIZE = 4096,
 };
 
 static bool parse_word(const char *text, uint64_t *word)
@@ -141,18 +143,55 @@ bool guest_connect(const char *text)
 	return guest.arena && guest.settings.proof == invitation.proof;
 }
 
+static const char *after_prefix(const char *text, const char *prefix)
+{
+	while (*prefix && *text == *prefix) {
+		text++;
+		prefix++;
+	}
+	return *prefix ? NULL : text;
+}
+
 /* Not getenv(), which a program may replace, as bash does. */
 static const char *find_invitation(void)
 {
-	static const char prefix[] = WIRE_INVITATION_VARIABLE "=";
-	for (char **entry = environ; *entry; entry++) {
-		size_t same = 0;
-		while (prefix[same] && (*entry)[same] == prefix[same])
-			same++;
-		if (!prefix[same])
-			return *entry + same;
+	const char *value = NULL;
+	for (char **entry = environ; *entry && !value; entry++)
+		value = after_prefix(*entry, WIRE_INVITATION_VARIABLE "=");
+	return value;
+}
+
+static unsigned parse_number(const char *text)
+{
+	unsigned number = 0;
+	for (; *text >= '0' && *text <= '9'; text++)
+		number = number * 10 + (*text - '0');
+	return number;
+}
+
+/* This takes only calls that the dynamic linker has just made, so no filter can object. */
+static NOINLINE unsigned count_seccomp_filters(void)
+{
+	char status[STATUS_SIZE];
+	int fd = SYSCALL(openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	long size = SYSCALL(read, fd, status, sizeof(status) - 1);
+	SYSCALL(close, fd);
+	status[size > 0 ? size : 0] = '\0';
+	for (const char *at = status; *at; at++) {
+		const char *count = after_prefix(at, "\nSeccomp_filters:\t");
+		if (count)
+			return parse_number(count);
 	}
-	return NULL;
+	return 0;
+}
+
+/* A filter that was added on the way from the recorder may kill whoever opens a socket. */
+static bool in_sandbox(const char *invitation)
+{
+	return bounded_length(invitation, WIRE_INVITATION_LENGTH) == WIRE_INVITATION_LENGTH &&
+	       count_seccomp_filters() > parse_number(invitation + WIRE_INVITATION_LENGTH);
 }
 
 bool guest_start(void)
@@ -162,7 +201,7 @@ bool guest_start(void)
 	/* A sanitizer's start-up can get here before libc has set the environment. */
 	if (!tried && environ && !atomic_exchange(&tried, true)) {
 		const char *invitation = find_invitation();
-		if (invitation)
+		if (invitation && !in_sandbox(invitation))
 			guest_connect(invitation);
 	}
 	return guest.arena;

@@ -28,9 +28,11 @@ struct guest_process guest = { .epoch = &unconnected };
 THREAD_LOCAL struct guest_thread guest_this_thread = { .epoch = NO_EPOCH };
 
 uintptr_t guest_first_thread;
+THREAD_LOCAL int32_t guest_creator;
 
 static _Atomic uint64_t last_epoch = NO_EPOCH;
 static int32_t own_pid;
+static int32_t parent_pid;
 static int32_t first_pid; /* before any fork */
 static uint64_t pid_namespace;
 static pthread_key_t exit_key = FIRST_ALLOCATED_KEY;
@@ -48,8 +50,11 @@ static void learn_identity(void)
 	own_pid = SYSCALL(getpid);
 	if (!first_pid)
 		first_pid = own_pid;
+	if (own_pid == inherited_pid)
+		return;
+	parent_pid = guest.sandboxed ? inherited_pid : SYSCALL(getppid);
 	/* A child that sees its parent under the same pid shares its namespace. */
-	if (inherited_pid && (own_pid == inherited_pid || SYSCALL(getppid) == inherited_pid))
+	if (inherited_pid && parent_pid == inherited_pid)
 		return;
 	struct stat status = { 0 };
 	SYSCALL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
@@ -110,6 +115,24 @@ static void note_first_thread(int32_t tid)
 		guest_first_thread = pthread_self();
 }
 
+/* A fork leaves the child with the forking thread's state, and a program knows only its parent. */
+static void note_parent(struct wire_slot *slot, const struct guest_thread *thread)
+{
+	if (slot->tid != slot->pid) {
+		slot->parent_pid = slot->pid;
+		slot->parent_tid = guest_creator;
+	} else {
+		slot->parent_pid = parent_pid;
+		bool forked = thread->slot && thread->slot->pid == parent_pid;
+		slot->parent_tid = forked ? thread->slot->tid : parent_pid;
+	}
+}
+
+bool guest_in_vfork_child(void)
+{
+	return SYSCALL(getpid) != own_pid;
+}
+
 static bool take_slot(struct guest_thread *thread, struct wire_arena *arena)
 {
 	uint64_t epoch = *guest.epoch;
@@ -118,8 +141,8 @@ static bool take_slot(struct guest_thread *thread, struct wire_arena *arena)
 		uint64_t fresh = ++last_epoch;
 		if (atomic_compare_exchange_strong(guest.epoch, &epoch, fresh))
 			epoch = fresh;
-	} else if (SYSCALL(getpid) != own_pid) {
-		return false; /* the child of a vfork, in its parent's memory */
+	} else if (guest_in_vfork_child()) {
+		return false;
 	}
 
 	int number = guest_take_bit(arena->slots_taken, WIRE_SLOTS);
@@ -130,7 +153,7 @@ static bool take_slot(struct guest_thread *thread, struct wire_arena *arena)
 	slot->tid = SYSCALL(gettid);
 	slot->image = guest.image;
 	slot->pid_namespace = pid_namespace;
-	slot->born = guest_stamp();
+	note_parent(slot, thread);
 	/* (E) pairs with (F) in the recorder's adopt(), which then reads the fields above. */
 	atomic_store_explicit(&slot->state, WIRE_SLOT_LIVE, memory_order_release);
 

@@ -9,6 +9,12 @@ extern void *__libc_stack_end __attribute__((weak));
 /* The pthread_t of the thread that the program began with, once that has been seen. */
 extern uintptr_t guest_first_thread;
 
+/* The tid of the thread that made this one, if that is set before it enrols. */
+extern THREAD_LOCAL int32_t guest_creator;
+
+/* Such a child runs in its parent's memory, and must leave no mark there. */
+bool guest_in_vfork_child(void);
+
 /* Whether the arena's recorder still reads it. If not, the process stops writing there. */
 bool guest_recorder_lives(struct wire_arena *arena);
 /* Gives the process a new epoch, so that each thread takes a new slot. */

@@ -17,6 +17,11 @@ guest_runtime = static_library('guest-runtime',
 emit_sources = files('emit.c', 'emit_bind.c')
 
 preload_sources = emit_sources + files(
+  'budget.c',
+  'libc/calls.c',
+  'libc/descriptors.c',
+  'libc/stdio.c',
+  'libc/wrap_calls.c',
   'next.c',
   'sync/call.c',
   'sync/lock.c',

@@ -86,9 +86,9 @@ static uint32_t look_up(const struct library *library, const struct next_functio
 	return 0;
 }
 
-static void *search_later_libraries(const struct next_function *function)
+void *next_find(const struct next_function *function, uintptr_t *base)
 {
-	const struct link_map *map = _r_debug.r_map;
+	const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL;
 	while (map && map->l_ld != _DYNAMIC)
 		map = map->l_next;
 	while (map && (map = map->l_next)) {
@@ -97,6 +97,7 @@ static void *search_later_libraries(const struct next_function *function)
 		if (!index)
 			continue;
 		const ElfW(Sym) *symbol = &library.symbols[index];
+		*base = map->l_addr;
 		bool indirect = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
 		return indirect ? NULL : (void *)(map->l_addr + symbol->st_value);
 	}
@@ -111,7 +112,7 @@ static long missing(void)
 
 void *next_resolve(struct next_function *function)
 {
-	void *address = &_r_debug ? search_later_libraries(function) : NULL;
+	void *address = next_find(function, &(uintptr_t){ 0 });
 	if (!address && dlsym)
 		address = dlsym(RTLD_NEXT, function->name);
 	if (!address)

@@ -18,6 +18,8 @@ struct next_function {
 	void *_Atomic address;
 };
 
+/* Gives the symbol's address and where its library is loaded, or NULL. */
+void *next_find(const struct next_function *function, uintptr_t *base);
 /* If no library has the function, this gives one that fails with ENOSYS. */
 void *next_resolve(struct next_function *function);
 

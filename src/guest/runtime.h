@@ -42,6 +42,9 @@ struct guest_process {
 	struct wire_arena *_Atomic arena; /* NULL when there is no recorder */
 	struct wire_settings settings;
 	uint32_t image;
+	/* The program has set a seccomp filter, which may kill it for a call that it does not
+	 * expect. From then on only the calls that glibc makes for any thread are safe. */
+	_Atomic bool sandboxed;
 	/* Optional: called in each thread that has a slot, as it ends. */
 	void (*thread_ends)(struct guest_thread *thread);
 };
@@ -165,4 +168,17 @@ static ALWAYS_INLINE void guest_commit(struct guest_record record)
 	atomic_store_explicit(&lane->chunk->used, lane->cursor - (char *)lane->chunk,
 			      memory_order_release);
 	guest_lane_leave(lane);
+}
+
+/* Writes a whole record: a fixed part and then, if there is one, a tail. */
+static ALWAYS_INLINE void guest_write(uint32_t kind, uint64_t stamp, const void *fixed, size_t size,
+				      const void *tail, size_t tail_size)
+{
+	struct guest_record record = guest_reserve_at(kind, size + tail_size, stamp);
+	if (unlikely(!record.payload))
+		return;
+	__builtin_memcpy(record.payload, fixed, size);
+	if (tail_size)
+		__builtin_memcpy((char *)record.payload + size, tail, tail_size);
+	guest_commit(record);
 }

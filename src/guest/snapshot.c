@@ -79,7 +79,7 @@ NOINLINE void guest_write_stack(uint64_t stamp)
 {
 	struct guest_thread *thread = guest_thread();
 	size_t limit = guest.settings.stack_size;
-	if (!thread || !limit || thread->arena->backlog > WIRE_BACKLOG_LIMIT / 8)
+	if (!thread || !limit)
 		return;
 	if (limit > WIRE_PAYLOAD_LIMIT - sizeof(struct wire_stack))
 		limit = WIRE_PAYLOAD_LIMIT - sizeof(struct wire_stack);
@@ -88,9 +88,13 @@ NOINLINE void guest_write_stack(uint64_t stamp)
 	save_registers(&registers);
 	uintptr_t start = registers.registers[0];
 	size_t size = copyable(start, limit);
-	struct guest_record record = guest_reserve_at(WIRE_STACK, sizeof(registers) + size, stamp);
-	if (!record.payload)
+	struct guest_record record = { 0 };
+	if (thread->arena->backlog < WIRE_BACKLOG_LIMIT / 8)
+		record = guest_reserve_at(WIRE_STACK, sizeof(registers) + size, stamp);
+	if (!record.payload) {
+		thread->arena->shed_stacks++;
 		return;
+	}
 	struct wire_stack *copy = record.payload;
 	*copy = registers;
 	copy_stack(copy + 1, (const void *)start, size);

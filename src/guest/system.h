@@ -26,3 +26,12 @@
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(name, a, b, c, d, e, f, ...) \
 	raw_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* strnlen(), which the compiler must not turn into a call. */
+static inline size_t bounded_length(const volatile char *string, size_t most)
+{
+	size_t length = 0;
+	while (length < most && string[length])
+		length++;
+	return length;
+}

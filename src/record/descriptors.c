@@ -1,7 +1,9 @@
 #include "record/descriptors.h"
 
+#include <arpa/inet.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/major.h>
 #include <stdio.h>
@@ -34,6 +36,44 @@ enum file_kind file_kind_of(uint32_t mode, uint32_t major)
 		return FILE_DEVICE;
 	default:
 		return FILE_OTHER;
+	}
+}
+
+static void append_endpoint(struct text *out, int family, const uint8_t *address, uint16_t port)
+{
+	char text[INET6_ADDRSTRLEN] = "";
+	inet_ntop(family, address, text, sizeof(text));
+	text_printf(out, family == AF_INET6 ? "[%s]:%u" : "%s:%u", text, port);
+}
+
+static void append_internet_socket(struct text *out, const struct kernel_socket *socket)
+{
+	text_puts(out, socket->type == SOCK_STREAM	 ? "tcp:"
+		       : socket->protocol == IPPROTO_UDP ? "udp:"
+							 : "ip:");
+	append_endpoint(out, socket->family, socket->local, socket->local_port);
+	if (socket->remote_port) {
+		text_puts(out, "->");
+		append_endpoint(out, socket->family, socket->remote, ntohs(socket->remote_port));
+	}
+}
+
+void append_socket_name(struct text *out, const struct kernel_socket *socket, uint64_t inode,
+			struct weft_bytes path)
+{
+	int family = socket->family;
+	if (family == AF_INET || family == AF_INET6) {
+		append_internet_socket(out, socket);
+	} else if (family == AF_UNIX && path.size) {
+		bool abstract = !path.data[0];
+		text_printf(out, "unix:%s%.*s", abstract ? "@" : "", (int)path.size - abstract,
+			    path.data + abstract);
+	} else {
+		text_printf(out, "%s:[%" PRIu64 "]",
+			    family == AF_UNIX	   ? "unix"
+			    : family == AF_NETLINK ? "netlink"
+						   : "socket",
+			    inode);
 	}
 }
 

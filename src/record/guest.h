@@ -63,6 +63,8 @@ struct guest_handler {
 
 struct recorder *guests_recorder(const struct guests *guests);
 struct wire_arena *guests_arena(const struct guests *guests);
+/* Says how the source is set, for weft.source. The text must last. */
+void guests_describe(struct guests *guests, const char *detail);
 /* The text for guest_connect(): WIRE_INVITATION_LENGTH characters, terminated. It is a secret. */
 const char *guests_invitation(const struct guests *guests);
 /* The threads that have slots; skip those whose id is 0. Valid during one call of a handler. */

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "record/guest_state.h"
+#include "record/procfs.h"
 #include "wire/invitation.h"
 
 #define PRELOAD "libweft-preload.so"
@@ -59,6 +60,16 @@ static struct weft_error *appease_sanitizer(struct launch *launch)
 			      : launch_setenv(launch, "ASAN_OPTIONS", text_string(&options));
 }
 
+static struct weft_error *invite(const struct guests *guests, struct launch *launch)
+{
+	uint64_t filters = 0;
+	procfs_status(getpid(), "Seccomp_filters", 10, &filters);
+	SCOPED_TEXT value = { 0 };
+	text_printf(&value, "%s%u", guests_invitation(guests), (unsigned)filters);
+	return value.failed ? error_no_memory()
+			    : launch_setenv(launch, WIRE_INVITATION_VARIABLE, text_string(&value));
+}
+
 static struct weft_error *find_preload(char **path)
 {
 	TRY(guest_library_path(PRELOAD, path));
@@ -72,7 +83,7 @@ static struct weft_error *find_preload(char **path)
 
 struct weft_error *guest_prepare_launch(const struct guests *guests, struct launch *launch)
 {
-	TRY(launch_setenv(launch, WIRE_INVITATION_VARIABLE, guests_invitation(guests)));
+	TRY(invite(guests, launch));
 
 	SCOPED(string) *path = NULL;
 	SCOPED(error) *missing = find_preload(&path);

@@ -1,6 +1,7 @@
 #include "base/units.h"
 #include "record/guest_door.h"
 #include "record/guest_state.h"
+#include "record/stacks.h"
 
 #define CHORE_INTERVAL (100 * MILLISECOND)
 /* How long the whole recording waits for a record that a thread has promised. */
@@ -49,6 +50,8 @@ static void report_losses(struct guests *guests)
 	uint64_t dropped = gain(&guests->arena->lost, &guests->lost);
 	vec_each(tenant, &guests->tenants)
 		dropped += gain(&(*tenant)->task.slot->lost, &(*tenant)->lost);
+	stacks_count(recorder_stacks(recorder), STACK_SHED,
+		     gain(&guests->arena->shed_stacks, &guests->shed_stacks));
 	if (guests->senseless)
 		recorder_note(recorder, "some events made no sense and are counted as lost: the "
 					"program may have overwritten weft's buffers");
@@ -284,6 +287,11 @@ struct recorder *guests_recorder(const struct guests *guests)
 struct wire_arena *guests_arena(const struct guests *guests)
 {
 	return guests->arena;
+}
+
+void guests_describe(struct guests *guests, const char *detail)
+{
+	guests->source.detail = detail;
 }
 
 const char *guests_invitation(const struct guests *guests)

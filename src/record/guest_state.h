@@ -35,8 +35,9 @@ struct tenant {
 	struct guests *guests;
 	struct lane_reader lanes[WIRE_LANES];
 	uint64_t born;
-	uint64_t next_check; /* of whether it is still there */
-	uint64_t lost;	     /* as far as reported */
+	struct task_ids parent; /* or zeros */
+	uint64_t next_check;	/* of whether it is still there */
+	uint64_t lost;		/* as far as reported */
 	bool gone;
 	bool forgotten;
 };
@@ -64,9 +65,10 @@ struct guests {
 
 	struct stream chores;
 	uint64_t last_chores;
-	uint64_t lost;	    /* the arena's own count, as far as reported */
-	uint64_t senseless; /* records refused since the last report */
-	uint64_t nameless;  /* records of unknown threads since the last report */
+	uint64_t lost;	      /* the arena's own count, as far as reported */
+	uint64_t shed_stacks; /* likewise */
+	uint64_t senseless;   /* records refused since the last report */
+	uint64_t nameless;    /* records of unknown threads since the last report */
 };
 
 /* guest_lane.c */

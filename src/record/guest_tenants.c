@@ -39,6 +39,8 @@ static void adopt(struct guests *guests, uint32_t number, uint64_t now)
 					    .image = slot->image,
 					    .number = number,
 					    .slot = slot };
+	if (slot->pid_namespace == guests->pid_namespace)
+		tenant->parent = (struct task_ids){ slot->parent_pid, slot->parent_tid };
 	if (!identify(guests, &tenant->task, slot->pid_namespace))
 		tenant->task.pid = 0;
 	else if (has_gone(&tenant->task))
@@ -102,8 +104,15 @@ void tenants_find_gone(struct guests *guests, uint64_t now)
 bool tenant_introduce(struct tenant *tenant, uint64_t time)
 {
 	struct guest_task *task = &tenant->task;
-	if (!task->id && task->pid)
-		task->id = recorder_thread(tenant->guests->recorder, task->pid, task->tid, time);
+	struct recorder *recorder = tenant->guests->recorder;
+	if (task->id || !task->pid)
+		return task->id;
+	/* Lacking the kernel's word, this is earlier and surer than what polling /proc finds. */
+	struct task_ids parent = tenant->parent;
+	if (!recorder_is_claimed(recorder, DUTY_TASKS) && !recorder_knows(recorder, task->tid) &&
+	    recorder_knows(recorder, parent.pid) && recorder_knows(recorder, parent.tid))
+		recorder_forked(recorder, time, parent.pid, parent.tid, task->pid, task->tid);
+	task->id = recorder_thread(recorder, task->pid, task->tid, time);
 	return task->id;
 }
 

@@ -24,7 +24,7 @@ struct silent_program {
 
 struct untraced {
 	struct recorder *recorder;
-	bool preloaded;
+	bool watching;
 	struct map silent; /* by pid */
 	struct intern_table listed;
 };
@@ -37,7 +37,8 @@ static void list_program(struct untraced *untraced, const struct silent_program 
 		return;
 	recorder_note(untraced->recorder,
 		      "calls to the thread library are not recorded in %s: it is static, setuid or "
-		      "not built for this glibc, or was started without weft's environment",
+		      "not built for this glibc, or was started in a sandbox or without weft's "
+		      "environment",
 		      program->path);
 }
 
@@ -51,8 +52,10 @@ static struct silent_program *take_program(struct untraced *untraced, int32_t pi
 static void expect_program(void *state, uint64_t time, int32_t pid, const char *path)
 {
 	struct untraced *untraced = state;
-	if (!untraced->preloaded)
+	if (!untraced->watching)
 		return;
+	/* Polling /proc finds later programs only after they have spoken. */
+	untraced->watching = recorder_is_claimed(untraced->recorder, DUTY_TASKS);
 	struct silent_program *program = take_program(untraced, pid);
 	if (program)
 		list_program(untraced, program);
@@ -101,12 +104,12 @@ static void list_rest(void *state, uint64_t end)
 	list_silent(state, end, true);
 }
 
-static struct weft_error *note_preload(void *state, struct launch *launch)
+static struct weft_error *start_watching(void *state, struct launch *launch)
 {
 	struct untraced *untraced = state;
 	const struct record_options *options = recorder_options(untraced->recorder);
 	for (int group = 0; group < SYNC_GROUPS; group++)
-		untraced->preloaded |= options->sync[group] != SYNC_LEVEL_OFF;
+		untraced->watching |= options->sync[group] != SYNC_LEVEL_OFF;
 	(void)launch;
 	return NULL;
 }
@@ -135,7 +138,7 @@ const struct guest_handler untraced_handler = {
 	.first_kind = WIRE_PROCESS_START,
 	.end_kind = WIRE_PROCESS_START + 1,
 	.open = open_untraced,
-	.prepare = note_preload,
+	.prepare = start_watching,
 	.execed = expect_program,
 	.handle = hear_program,
 	.tick = list_overdue,

@@ -20,6 +20,7 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'guest_identity.c',
   'guest_lane.c',
   'guest_launch.c',
+  'guest_libc.c',
   'guest_source.c',
   'guest_sync.c',
   'guest_tenants.c',

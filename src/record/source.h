@@ -83,6 +83,7 @@ enum duty {
 	DUTY_MAPPINGS,	  /* task.map */
 	DUTY_SWITCHES,	  /* sched.out and sched.in */
 	DUTY_FINDING,	  /* calling recorder_found() for the threads that were there before */
+	DUTY_CALLS,	  /* syscall.enter and syscall.exit */
 	DUTY_WAIT_STACKS, /* whole stacks of long waits */
 };
 /* True if no source has asked before. Sources open best first, and ask as their last step. */

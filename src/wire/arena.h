@@ -55,12 +55,13 @@ enum wire_slot_state {
 
 struct wire_slot {
 	_Alignas(WIRE_CACHE_LINE) _Atomic uint32_t state;
-	/* These five are set before `state` is. */
+	/* These six are set before `state` is. */
 	int32_t pid; /* pid and tid are as the thread itself sees them */
 	int32_t tid;
 	uint32_t image;		/* new at each connection, so at each exec; a fork inherits it */
 	uint64_t pid_namespace; /* its inode, or 0 if unknown */
-	uint64_t born;		/* a stamp */
+	int32_t parent_pid;	/* the thread that made it, as far as it knows; else 0 */
+	int32_t parent_tid;
 
 	_Atomic uint32_t first[WIRE_LANES]; /* each chain's first chunk: its number plus one */
 	_Atomic uint64_t lost;		    /* records that found no room */
@@ -77,6 +78,8 @@ struct wire_settings {
 	uint32_t ticks_per_microsecond; /* roughly */
 	bool counter;			/* stamps are the cycle counter, not CLOCK_MONOTONIC */
 	bool block_when_full;
+	bool wraps_libc;	/* no other source sees system calls */
+	bool accounts_cpu_time; /* no other source takes samples */
 };
 
 struct wire_arena {
@@ -88,6 +91,7 @@ struct wire_arena {
 
 	_Alignas(WIRE_CACHE_LINE) _Atomic int64_t backlog; /* in bytes */
 	_Atomic uint64_t lost; /* records of threads that found no slot */
+	_Atomic uint64_t shed_stacks;
 	_Atomic uint32_t images;
 
 	_Alignas(WIRE_CACHE_LINE) _Atomic uint64_t slots_taken[WIRE_SLOTS / 64];

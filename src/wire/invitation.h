@@ -10,6 +10,7 @@
 
 #include <stdint.h>
 
+/* Holds the invitation and then, in decimal, how many seccomp filters the recorder is under. */
 #define WIRE_INVITATION_VARIABLE "WEFT_SESSION"
 #define WIRE_SOCKET_PREFIX "weft-"
 

@@ -98,6 +98,7 @@ struct wire_call {
 struct wire_controls {
 	_Atomic uint8_t levels[WIRE_OBJECT_KINDS];
 	_Atomic uint8_t wait_stacks; /* 0 if another source takes the stacks of long waits */
+	_Atomic uint8_t libc_calls;
 };
 
 enum {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "guest/budget.h"
 #include "guest/next.h"
 #include "guest/runtime.h"
 
@@ -47,12 +48,6 @@ static const struct {
 #pragma GCC visibility push(hidden)
 
 extern struct next_function next_functions[WIRE_FUNCTIONS];
-
-/* Whether the thread may take one more of the stacks that nothing else limits. */
-bool afford_stack(uint64_t stamp);
-/* Adds waiting time to a debt. True, and the debt is cleared, when that has earned a stack. So a
- * long wait always has one, and short ones in proportion to their time. */
-bool earns_stack(uint64_t *debt, uint64_t ticks);
 
 int call_init(struct call call, uint64_t value);
 int call_destroy(struct call call);

@@ -1,5 +1,7 @@
 #include "guest/sync/lock.h"
 
+#include "guest/libc/calls.h"
+
 /* An unlock that is about to happen. */
 struct release {
 	struct wire_mark taken;
@@ -139,6 +141,8 @@ static void write_release(struct guest_thread *thread, const struct release *rel
 
 	atomic_store_explicit(&thread->arena->waiters.since[release->bucket], stamp,
 			      memory_order_relaxed);
+	if (unlikely(guest.settings.accounts_cpu_time))
+		account_cpu_time(stamp);
 	if (earns_stack(&debt, stamp > release->since ? stamp - release->since : 0))
 		guest_write_stack(stamp);
 	write_call(WIRE_RELEASE, stamp, release->taken, 0, 0);

@@ -1,3 +1,4 @@
+#include "guest/libc/calls.h"
 #include "guest/sync/lock.h"
 
 /*
@@ -52,6 +53,8 @@ static void begin_wait(struct wait *wait)
 	}
 	if (wait->level == WIRE_LEVEL_OFF)
 		return;
+	if (unlikely(guest.settings.accounts_cpu_time))
+		account_cpu_time(guest_stamp());
 	wait->since = guest_stamp();
 	count_waiter(wait);
 	write_call(WIRE_WAIT, wait->since, wait->mark, wait->mutex, 0);

@@ -36,21 +36,6 @@ static int take(struct call call, bool valid)
 	return 0;
 }
 
-static void write_name(uint64_t stamp, struct wire_mark mark, const char *name)
-{
-	size_t length = 0;
-	for (const volatile char *c = name; length < NAME_MAX && *c; c++)
-		length++;
-	struct guest_record record =
-		guest_reserve_at(WIRE_OBJECT_NAME, sizeof(struct wire_call) + length, stamp);
-	if (!record.payload)
-		return;
-	struct wire_call *call = record.payload;
-	*call = (struct wire_call){ .mark = mark };
-	__builtin_memcpy(call + 1, name, length);
-	guest_commit(record);
-}
-
 EXPORT sem_t *sem_open(const char *name, int flags, ...)
 {
 	mode_t mode = 0;
@@ -71,7 +56,8 @@ EXPORT sem_t *sem_open(const char *name, int flags, ...)
 	uint64_t stamp = guest_stamp();
 	if (semaphore != SEM_FAILED) {
 		write_call(WIRE_INIT, stamp, mark, value, 0);
-		write_name(stamp, mark, name);
+		guest_write(WIRE_OBJECT_NAME, stamp, &(struct wire_call){ .mark = mark },
+			    sizeof(struct wire_call), name, bounded_length(name, NAME_MAX));
 	}
 	if (level == WIRE_LEVEL_ALL)
 		write_call(WIRE_CALL, stamp, mark, value, semaphore == SEM_FAILED ? errno : 0);

@@ -16,6 +16,7 @@ struct task {
 /* Carries a task to a new thread, without malloc(). */
 static struct start {
 	struct task task;
+	int32_t creator;
 	_Atomic pthread_t handle; /* 0, READING or the thread's own */
 	_Atomic int users;
 } starts[MOST_STARTING];
@@ -51,6 +52,7 @@ static NOINLINE struct task announce_thread(struct start *start)
 	while (start->handle == READING)
 		SYSCALL(clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){ .tv_nsec = 1 });
 	struct task task = start->task;
+	guest_creator = start->creator;
 	leave_start(start);
 	if (guest_thread())
 		write_about_self(WIRE_THREAD_START, task.routine);
@@ -92,7 +94,9 @@ static int create(struct call call, size_t at, uintptr_t begin)
 
 	struct start *start = &starts[number];
 	uintptr_t routine = call.arguments[at];
-	*start = (struct start){ .task = { routine, (void *)call.arguments[at + 1] }, .users = 2 };
+	*start = (struct start){ .task = { routine, (void *)call.arguments[at + 1] },
+				 .creator = thread->slot->tid,
+				 .users = 2 };
 	call.arguments[at] = begin;
 	call.arguments[at + 1] = (uintptr_t)start;
 	uint64_t stamp = promise_record(thread);

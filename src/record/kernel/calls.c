@@ -1,15 +1,6 @@
 /* The entries and exits of system calls. */
-#include <linux/futex.h>
-#include <sys/syscall.h>
-
 #include "record/kernel/kernel.h"
-
-static bool is_futex_wait(const struct ev_syscall_enter *event)
-{
-	uint32_t command = event->arg1 & FUTEX_CMD_MASK;
-	return event->call == SYS_futex &&
-	       (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI);
-}
+#include "record/syscalls.h"
 
 void deliver_call_enter(struct delivery *delivery)
 {

@@ -1,5 +1,4 @@
 /* Opens, and what descriptors mean. */
-#include <arpa/inet.h>
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -39,44 +38,6 @@ static void append_path(struct text *out, const struct kernel_descriptor *record
 	}
 }
 
-static void append_endpoint(struct text *out, int family, const uint8_t *address, uint16_t port)
-{
-	char text[INET6_ADDRSTRLEN] = "";
-	inet_ntop(family, address, text, sizeof(text));
-	text_printf(out, family == AF_INET6 ? "[%s]:%u" : "%s:%u", text, port);
-}
-
-static void append_internet_socket(struct text *out, const struct kernel_socket *socket)
-{
-	text_puts(out, socket->type == SOCK_STREAM	 ? "tcp:"
-		       : socket->protocol == IPPROTO_UDP ? "udp:"
-							 : "ip:");
-	append_endpoint(out, socket->family, socket->local, socket->local_port);
-	if (socket->remote_port) {
-		text_puts(out, "->");
-		append_endpoint(out, socket->family, socket->remote, ntohs(socket->remote_port));
-	}
-}
-
-static void append_socket(struct text *out, const struct kernel_descriptor *record)
-{
-	const struct kernel_file *file = &record->file;
-	int family = file->socket.family;
-	if (family == AF_INET || family == AF_INET6) {
-		append_internet_socket(out, &file->socket);
-	} else if (family == AF_UNIX && file->name_size) {
-		bool abstract = !record->name[0];
-		text_printf(out, "unix:%s%.*s", abstract ? "@" : "", file->name_size - abstract,
-			    record->name + abstract);
-	} else {
-		text_printf(out, "%s:[%" PRIu64 "]",
-			    family == AF_UNIX	   ? "unix"
-			    : family == AF_NETLINK ? "netlink"
-						   : "socket",
-			    file->inode);
-	}
-}
-
 void deliver_descriptor(struct delivery *delivery)
 {
 	const struct kernel_descriptor *record = delivery->record;
@@ -84,7 +45,8 @@ void deliver_descriptor(struct delivery *delivery)
 	struct text *name = &delivery->kernel->scratch;
 	name->length = 0;
 	if (S_ISSOCK(file->mode)) {
-		append_socket(name, record);
+		append_socket_name(name, &file->socket, file->inode,
+				   (struct weft_bytes){ record->name, file->name_size });
 	} else if (file->file_system == PIPEFS_MAGIC) {
 		text_printf(name, "pipe:[%" PRIu64 "]", file->inode);
 	} else {

@@ -59,6 +59,7 @@ static struct weft_error *open_kernel(struct recorder *recorder, struct source *
 	recorder_claim(recorder, DUTY_TASKS);
 	recorder_claim(recorder, DUTY_FINDING);
 	recorder_claim(recorder, DUTY_SWITCHES);
+	recorder_claim(recorder, DUTY_CALLS);
 	if (kernel->control->classes & KERNEL_CLASS(SYSCALL))
 		recorder_claim(recorder, DUTY_WAIT_STACKS);
 	*out = &kernel->source;

@@ -236,6 +236,13 @@ static void crowd(void)
 		join(threads[i]);
 }
 
+static void apply_filter(struct sock_filter *rules, size_t count)
+{
+	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ count, rules }) ==
+	      0);
+}
+
 #define ALLOW(name)                                            \
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), \
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
@@ -266,12 +273,22 @@ static void sandbox(void)
 		ALLOW(write),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 	};
-	struct sock_fprog filter = { sizeof(rules) / sizeof(*rules), rules };
-	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+	apply_filter(rules, sizeof(rules) / sizeof(*rules));
 	join(spawn(mark_thread, (void *)1));
 	nap(2);
 	CHECK(write(STDOUT_FILENO, "safe\n", 5) == 5);
+}
+
+static void exec_without_sockets(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	apply_filter(rules, sizeof(rules) / sizeof(*rules));
+	execlp("echo", "echo", "safe", NULL);
 }
 
 static NAMED void coroutine(void)
@@ -345,6 +362,6 @@ static void block_on_dying_recorder(void)
 SCENARIOS(SCENARIO(show_traces_of_a_tracer), SCENARIO(shed_everything), SCENARIO(fork_every_way),
 	  SCENARIO(become_daemon), SCENARIO(enter_pid_namespace), SCENARIO(post_in_handlers),
 	  SCENARIO(jump_out_of_handlers), SCENARIO(cancel_threads), SCENARIO(crowd),
-	  SCENARIO(sandbox), SCENARIO(switch_stacks), SCENARIO(never_interrupted),
-	  SCENARIO(load_from_origin), SCENARIO(flood_stopped_recorder),
+	  SCENARIO(sandbox), SCENARIO(exec_without_sockets), SCENARIO(switch_stacks),
+	  SCENARIO(never_interrupted), SCENARIO(load_from_origin), SCENARIO(flood_stopped_recorder),
 	  SCENARIO(block_on_dying_recorder))
