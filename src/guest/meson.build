@@ -1,7 +1,7 @@
 # Code that runs inside traced processes. It needs libc alone, and is never built with a sanitizer,
 # whose runtime those processes lack.
 guest_args = ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE',
-              '-fasynchronous-unwind-tables']
+              '-fasynchronous-unwind-tables', '-fomit-frame-pointer']
 # Threads keep pointers to this code, so it is never unloaded. Binding at load time keeps the
 # dynamic linker's large frames off small stacks.
 guest_link_args = ['-fno-sanitize=all', '-Wl,-z,nodelete', '-Wl,-z,now']

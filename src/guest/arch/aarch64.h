@@ -43,6 +43,17 @@ static ALWAYS_INLINE void save_registers(struct wire_stack *into)
 			 : "x16", "x17");
 }
 
+/*
+ * Makes the calling function save every register that it must preserve. A recorder that reads a
+ * blocked thread's stack from outside has no registers but the stack pointer.
+ */
+static ALWAYS_INLINE void spill_registers(void)
+{
+	__asm__ volatile("" ::
+				 : "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27",
+				   "x28", "x29");
+}
+
 /* Not memcpy(), which a sanitizer checks and which uses vector registers. Copies whole words. */
 static inline void copy_stack(void *to, const void *from, size_t size)
 {

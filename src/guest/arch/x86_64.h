@@ -39,6 +39,15 @@ static ALWAYS_INLINE void save_registers(struct wire_stack *into)
 			 : "rax");
 }
 
+/*
+ * Makes the calling function save every register that it must preserve. A recorder that reads a
+ * blocked thread's stack from outside has no registers but the stack pointer.
+ */
+static ALWAYS_INLINE void spill_registers(void)
+{
+	__asm__ volatile("" ::: "rbx", "rbp", "r12", "r13", "r14", "r15");
+}
+
 /* Not memcpy(), which a sanitizer checks and which uses vector registers. */
 static inline void copy_stack(void *to, const void *from, size_t size)
 {

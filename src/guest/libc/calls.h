@@ -53,9 +53,3 @@ static ALWAYS_INLINE bool wraps_libc(void)
 {
 	return unlikely(guest.settings.wraps_libc);
 }
-
-/*
- * For a function in which the thread may block. The recorder reads a blocked thread's stack from
- * outside, knowing only where it stands, so the other registers must be on the stack.
- */
-#define SPILL_REGISTERS() __builtin_unwind_init()

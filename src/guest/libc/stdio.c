@@ -30,7 +30,7 @@ static struct next_function originals[HOOKS] = {
 
 static long record(int hook, struct system_call call, FILE *stream, void *bytes, long size)
 {
-	SPILL_REGISTERS();
+	spill_registers();
 	call.arguments[0] = stream->_fileno;
 	begin_call(&call);
 	long returned = ((stream_function *)originals[hook].address)(stream, bytes, size);
