@@ -1,0 +1,213 @@
+"""weft why, report, diff and metric, beyond which cause comes first."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import LIBWEFT, WEFT, Trace, program, weft
+
+
+def cause(name, *flags):
+    return program(f"causes/{name}", *flags)
+
+
+@pytest.fixture(scope="module")
+def traces(bpf, tmp_path_factory):
+    """traces(NAME, FLAG...) records that cause program, once."""
+    folder = tmp_path_factory.mktemp("report")
+
+    def get(name, *flags):
+        path = folder / f"{name}{len(flags)}.weft"
+        if not path.exists():
+            weft("record", "-o", path, "--", cause(name, *flags), cwd=folder)
+        return Trace(path)
+
+    return get
+
+
+def test_why_names_the_holder_and_what_it_does_on_one_screen(bpf, tmp_path):
+    text = weft("why", "--", cause("lock_holder_sleeps.c"), cwd=tmp_path).stdout
+    assert "`session_lock` is held by renew_token() while it sleeps" in text
+    assert "4 idle threads in pool_wait()" in text
+    assert len(text.splitlines()) <= 24
+
+
+def test_why_exits_as_the_command_did_and_raises_no_alarm(tmp_path):
+    run = weft("why", "--", "sh", "-c", "exit 3", cwd=tmp_path, status=3)
+    assert "Nothing stands out" in run.stdout
+
+
+def test_the_tables_agree_with_what_the_program_did(traces):
+    report = traces("lock_holder_syncs.c").report()
+    calls = {row["name"]: row for row in report["syscalls"]}
+    assert calls["fsync"]["count"] == 5 * 300 + 1
+    ledger = next(row for row in report["files"] if row["name"].endswith("/ledger"))
+    assert (ledger["writes"], ledger["bytes_written"]) == (1500, 1500 * 512)
+
+    tellers = {row["tid"] for row in report["threads"] if row["routine"] == "teller"}
+    assert len(tellers) == 5
+    lock = report["locks"][0]
+    assert (lock["name"], lock["holder"]) == ("ledger_lock", "append_entry")
+    for table in ("lock_threads", "lock_pairs"):
+        rows = [row for row in report[table] if row["lock"] == "ledger_lock"]
+        assert {row.get("tid") or row["waiter"] for row in rows} <= tellers
+        assert sum(row["waits"] for row in rows) == pytest.approx(lock["waits"], abs=5)
+
+
+def test_a_threads_states_add_up_to_its_life(traces):
+    report = traces("lock_holder_syncs.c").report()
+    main = next(row for row in report["threads"] if row["tid"] == row["pid"])
+    life = main["running_seconds"] + main["runnable_seconds"] + main["blocked_seconds"]
+    assert life == pytest.approx(report["processes"][0]["seconds"], abs=0.005)
+
+
+def test_the_process_tree_has_each_child_under_its_parent(bpf, record):
+    rows = record("sh", "-c", "sh -c '/bin/true; :'; /bin/true; :").report()["processes"]
+    assert [len(row["command"]) - len(row["command"].lstrip()) for row in rows] == [0, 2, 4, 2]
+    assert [row["parent"] for row in rows[1:]] == [rows[0]["pid"], rows[1]["pid"], rows[0]["pid"]]
+
+
+def test_interrupts_and_faults_lie_within_running_time(bpf, record):
+    report = record(cause("memory_fresh_buffers.c"), options=["--kernel", "all"]).report()
+    main = report["threads"][0]
+    assert main["faults"] > 1000
+    assert 0 < main["fault_seconds"] + main["irq_seconds"] < main["running_seconds"]
+    assert sum(row["count"] for row in report["interrupts"]) > 0
+
+
+def test_explain_shows_what_held_and_what_did_not(traces):
+    tree = traces("lock_holder_syncs.c").report("--explain")["hypotheses"]
+    verdicts = {each["claim"]: each["holds"] for each in tree}
+    assert verdicts["lock"] and verdicts["in append_entry()"] and verdicts["on `ledger_lock`"]
+    assert not verdicts["sleep"] and not verdicts["barrier"]
+    assert sum(each["share"] for each in tree if each["depth"] == 1) == pytest.approx(1, abs=0.01)
+
+
+def test_a_window_finds_the_cause_of_its_own_phase(traces):
+    trace = traces("phases_cpu_then_lock.c")
+    lock = next(each for each in trace.report()["findings"] if each["class"] == "lock")
+    assert trace.report("--from", lock["from_seconds"])["findings"][0]["class"] == "lock"
+    assert trace.report("--to", lock["from_seconds"])["findings"][0]["function"] == "build_index"
+
+
+def test_a_lock_finding_predicts_a_gain_within_what_its_threads_allow(traces):
+    speedup = traces("lock_holder_sleeps.c").report()["findings"][0]["speedup"]
+    assert 1.5 < speedup < 8  # six clients
+
+
+def test_diff_says_which_lock_got_slower_and_sets_the_exit_status(traces):
+    fast, slow = traces("lock_holder_sleeps.c", "-DFIXED").path, traces("lock_holder_sleeps.c").path
+    changes = json.loads(weft("diff", "--json", fast, slow).stdout)
+    leading = [changes[axis][0] for axis in ("classes", "functions", "locks")]
+    assert [each["name"] for each in leading] == ["lock", "renew_token", "session_lock"]
+    assert all(each["change_seconds"] > 0 for each in leading)
+    assert "threshold is 10%" in weft("diff", "--threshold", "10%", fast, slow, status=1).stderr
+    assert "faster" in weft("diff", "--threshold", "10", slow, fast).stdout
+    assert "percentage" in weft("diff", "--threshold", "ten", slow, fast, status=2).stderr
+
+
+def metric(trace, *args):
+    return json.loads(weft("metric", "--json", *args, trace.path).stdout)
+
+
+def test_metrics_add_up_to_the_programs_own_counts(traces):
+    trace = traces("lock_holder_syncs.c")
+    assert metric(trace, "bytes", "--focus", "file:*/ledger")["total"] == 1500 * 512
+    assert metric(trace, "calls", "--focus", "call:fsync")["total"] == 1501
+    report = trace.report()
+    waited = metric(trace, "waiting", "--focus", "lock:ledger_lock")["total"]
+    assert 0 < waited <= report["locks"][0]["wait_seconds"]
+    running = sum(row["running_seconds"] for row in report["threads"])
+    assert metric(trace, "cpu")["total"] == pytest.approx(running, rel=0.001)
+    assert "KIND:GLOB" in weft("metric", "cpu", "--focus", "ledger", trace.path, status=2).stderr
+
+
+def test_the_slowest_span_is_explained_through_the_thread_it_waited_for(bpf, record):
+    trace = record(program("report/requests.c", *LIBWEFT))
+    report = trace.report()
+    row = report["spans"][0]
+    assert (row["name"], row["count"]) == ("serve", 100)
+    assert row["p50_seconds"] < 0.15 <= row["max_seconds"]
+    slowest = report["slowest_spans"][0]
+    assert slowest["tags"] == "customer=unlucky"
+    assert [slowest["findings"][0][key] for key in ("class", "function")] == ["sleep", "reconnect"]
+    assert metric(trace, "counter:served")["values"][-1] == 100
+
+
+def test_a_deadlock_lists_what_each_member_holds_and_wants(bpf, record):
+    trace = record(cause("deadlock_rwlock.c"), options=["--duration", "0.6"])
+    cycle = trace.report()["findings"][0]["cycle"]
+    assert {(each["function"], each["holds"], each["waits_for"]) for each in cycle} == {
+        ("run_query", "schema_lock", "log_lock"),
+        ("migrate_schema", "log_lock", "schema_lock"),
+    }
+    assert all(each["function"] in each["stack"] and each["taken_at"] for each in cycle)
+
+
+def test_why_prints_a_deadlock_while_it_lasts_and_again_after_ctrl_c(bpf, tmp_path):
+    command = [WEFT, "why", "--", cause("deadlock_two_mutexes.c")]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as why:
+        try:
+            assert why.stdout.readline().startswith("1. Deadlock")
+            assert why.poll() is None
+        finally:
+            os.killpg(why.pid, signal.SIGINT)
+        assert "1. Deadlock" in why.stdout.read()
+
+
+@pytest.mark.parametrize(
+    "name, kind, function",
+    [
+        ("deadlock_two_mutexes.c", "deadlock", "transfer"),
+        ("hang_barrier_short.c", "hang", "exchange_borders"),
+        ("server_lock.c", "lock", "expire_sessions"),
+    ],
+)
+def test_a_process_that_was_already_running(bpf, tmp_path, name, kind, function):
+    with subprocess.Popen([cause(name)], cwd=tmp_path) as process:
+        try:
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.4)
+            run = weft("why", "--json", "--duration", "0.6", "-p", process.pid, cwd=tmp_path)
+        finally:
+            process.kill()
+    first = json.loads(run.stdout)["findings"][0]
+    assert (first["class"], first["function"]) == (kind, function)
+
+
+def test_a_static_program_gets_its_lock_holder_from_futex_calls(bpf, record):
+    first = record(cause("lock_holder_sleeps.c", "-static")).report()["findings"][0]
+    assert (first["class"], first["function"]) == ("lock", "renew_token")
+
+
+def lock_order(record, way):
+    return record(program("report/lock_order.c"), way, options=["--sync", "all"]).report()
+
+
+def test_locks_taken_in_both_orders_could_deadlock_but_have_not(record):
+    report = lock_order(record, "plain")
+    (inversion,) = report["could_deadlock"]
+    assert {(each["holds"], each["waits_for"]) for each in inversion["cycle"]} == {
+        ("accounts", "audit"),
+        ("audit", "accounts"),
+    }
+    assert not [each for each in report["findings"] if each["class"] == "deadlock"]
+
+
+@pytest.mark.parametrize("way", ["one-thread", "readers", "gate", "try", "reused"])
+def test_orders_that_cannot_deadlock_raise_no_alarm(record, way):
+    assert lock_order(record, way)["could_deadlock"] == []
+
+
+def test_names_stay_text_in_the_report(tmp_path, record):
+    hostile = tmp_path / 'a"\x1b[31m<b>'
+    hostile.write_bytes(cause("cpu_hot_function.c").read_bytes())
+    hostile.chmod(0o700)
+    trace = record(hostile)
+    assert "\x1b" not in weft("report", "--rows", "all", trace.path).stdout
+    assert trace.report()["threads"][0]["name"] == hostile.name
