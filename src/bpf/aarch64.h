@@ -5,6 +5,7 @@ enum {
 	USER_REGISTER_WORDS = 33,
 	COUNTER_REGISTER_WORDS = 34,
 	PC_WORD = 32,
+	DWARF_SP = 31,
 	TIF_32BIT = 22,
 };
 
@@ -47,4 +48,10 @@ static __always_inline void read_arguments(const struct pt_regs *registers, uint
 static __always_inline void store_release(uint32_t *place, uint32_t value)
 {
 	__sync_lock_test_and_set(place, value);
+}
+
+/* Which word of pt_regs holds a register. That layout is part of the kernel's ABI. */
+static __always_inline uint32_t register_word(uint8_t dwarf_number)
+{
+	return dwarf_number % 32;
 }

@@ -5,6 +5,7 @@ enum {
 	USER_REGISTER_WORDS = 21,
 	COUNTER_REGISTER_WORDS = 21,
 	PC_WORD = 16,
+	DWARF_SP = 7,
 	TS_COMPAT = 0x2,
 };
 
@@ -46,4 +47,12 @@ static __always_inline void store_release(uint32_t *place, uint32_t value)
 {
 	__asm__ volatile("" ::: "memory");
 	WRITE_ONCE(*place, value);
+}
+
+/* Which word of pt_regs holds a register. That layout is part of the kernel's ABI. */
+static __always_inline uint32_t register_word(uint8_t dwarf_number)
+{
+	static const uint8_t words[16] SEC(".rodata") = { 10, 12, 11, 5, 13, 14, 4, 19,
+							  9,  8,  7,  6, 3,  2,	 1, 0 };
+	return words[dwarf_number % 16];
 }

@@ -6,9 +6,12 @@
 #include "base/must.h"
 #include "base/units.h"
 #include "cli/targets.h"
+#include "probe/pattern.h"
 #include "record/kernel/classes.h"
 #include "record/perf_event.h"
 #include "record/syscalls.h"
+
+#define DEFAULT_PROBE_BUDGET 0.05
 
 enum {
 	DEFAULT_FREQUENCY = 499, /* not a round number, so as not to beat with periodic work */
@@ -29,6 +32,7 @@ struct record_options recording_defaults(void)
 		.sync = { [0 ... SYNC_GROUPS - 1] = SYNC_LEVEL_WAITS },
 		.frequency = DEFAULT_FREQUENCY,
 		.stack_size = DEFAULT_STACK_SIZE,
+		.probe_budget = DEFAULT_PROBE_BUDGET,
 	};
 }
 
@@ -179,6 +183,27 @@ static struct weft_error *add_event(void *settings, const char *value)
 	return NULL;
 }
 
+static struct weft_error *add_probe(void *settings, const char *value)
+{
+	struct pattern pattern;
+	TRY(pattern_parse(value, &pattern));
+	pattern_free(&pattern);
+	must(vec_push(&((struct record_options *)settings)->probes, value));
+	return NULL;
+}
+
+static struct weft_error *set_probe_budget(void *settings, const char *value)
+{
+	char *end;
+	double percent = strtod(value, &end);
+	bool valid = percent > 0 && percent <= 100 && strcmp(end, "%") == 0;
+	if (!valid && strcmp(value, "off") != 0)
+		return error_new(
+			EINVAL, "'%s' is neither a share of the time, such as 5%%, nor off", value);
+	((struct record_options *)settings)->probe_budget = percent / 100;
+	return NULL;
+}
+
 static struct weft_error *set_on_full(void *settings, const char *value)
 {
 	int index;
@@ -214,6 +239,9 @@ const struct cli_option recording_options[] = {
 	{ "count", 0, "EVENT", "count a hardware or kernel event over time", add_counted },
 	{ "ptrace", 0, NULL, "without perf events, sample by stopping threads", set_ptrace },
 	{ "event", 0, "GLOB", "record only these of the program's own events", add_event },
+	{ "probe", 0, "GLOB", "record the calls of these functions", add_probe },
+	{ "probe-budget", 0, "PERCENT", "thin probes that cost more; or off (5%)",
+	  set_probe_budget },
 	{ "on-full", 0, "drop|block", "when the program's buffers are full (drop)", set_on_full },
 	{ "as-root", 0, NULL, "under sudo, run the command as root", set_as_root },
 	{ 0 },
@@ -294,6 +322,7 @@ bool recording_run(const struct command *command, struct record_options *options
 	else
 		print_summary(options->output, &recording->result);
 	vec_free(&options->events);
+	vec_free(&options->probes);
 	vec_free(&options->stack_on_perf);
 	vec_free(&options->stack_on_calls);
 	vec_free(&options->stack_on_events);

@@ -32,16 +32,22 @@ preload_sources = emit_sources + files(
   'sync/wrap_threads.c',
 )
 preload_link_args = guest_link_args
+preload_parts = [guest_runtime]
 if host_machine.cpu_family() == 'x86_64'
   preload_sources += files('sync/wrap_old_conditions.c')
   preload_link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'arch/x86_64.map'
+  preload_parts += static_library('probe-hooks',
+    'probe_hit.c', 'probe_link.c', 'arch/x86_64_probe.S',
+    c_args: guest_args + ['-mgeneral-regs-only'],
+    include_directories: includes,
+    pic: true)
 endif
 
 # In the build tree the libraries lie in src/guest/, and once installed in lib/ and lib/weft/.
 preload = shared_library('weft-preload', preload_sources,
   c_args: guest_args,
   link_args: preload_link_args,
-  link_whole: guest_runtime,
+  link_whole: preload_parts,
   dependencies: threads,
   include_directories: includes,
   install: true,

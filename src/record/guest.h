@@ -44,6 +44,8 @@ struct guest_handler {
 	struct weft_error *(*follow)(void *state, int32_t pid, bool running);
 	struct weft_error *(*adjust)(void *state);
 	void (*execed)(void *state, uint64_t time, int32_t pid, const char *path);
+	/* Each round, before any record is handled. It may offer streams of its own. */
+	void (*poll)(void *state, uint64_t now);
 	/* False if the record makes no sense, which counts as a lost event. */
 	bool (*handle)(void *state, struct guest_task *task, struct guest_event *event);
 	/* For the handler of WIRE_EMIT_KINDS: the writer's type, if records of this kind are just
@@ -67,6 +69,8 @@ struct wire_arena *guests_arena(const struct guests *guests);
 void guests_describe(struct guests *guests, const char *detail);
 /* The text for guest_connect(): WIRE_INVITATION_LENGTH characters, terminated. It is a secret. */
 const char *guests_invitation(const struct guests *guests);
+/* The secret by which a process shows that it belongs to this recording. */
+uint64_t guests_proof(const struct guests *guests);
 /* The threads that have slots; skip those whose id is 0. Valid during one call of a handler. */
 size_t guests_count(const struct guests *guests);
 struct guest_task *guests_task(const struct guests *guests, size_t index);

@@ -218,6 +218,11 @@ bool door_is_listed(const struct door *door, const char *maps)
 	return strstr(maps, identity);
 }
 
+uint64_t door_proof(const struct door *door)
+{
+	return door->invitation.proof;
+}
+
 bool door_met_stranger(const struct door *door)
 {
 	return door->met_stranger;

@@ -15,6 +15,7 @@ struct door;
 struct weft_error *door_open(struct wire_settings settings, struct door **out);
 struct wire_arena *door_arena(const struct door *door);
 const char *door_invitation(const struct door *door);
+uint64_t door_proof(const struct door *door);
 /* Whether the arena is among these lines of a /proc/PID/maps. */
 bool door_is_listed(const struct door *door, const char *maps);
 /* Whether a process came whose runtime is of another release. */

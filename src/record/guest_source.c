@@ -114,6 +114,7 @@ static uint64_t poll_guests(struct source *source, uint64_t now)
 {
 	struct guests *guests = guests_of(source);
 	tenants_update(guests, now);
+	TELL_HANDLERS(guests, poll, now);
 	bool chores_due = guests->end == NEVER && guests->chores.next_time == NEVER &&
 			  now >= guests->last_chores + CHORE_INTERVAL;
 	/* The knot follows, so that it is later than every record of a thread that is gone. */
@@ -297,6 +298,11 @@ void guests_describe(struct guests *guests, const char *detail)
 const char *guests_invitation(const struct guests *guests)
 {
 	return door_invitation(guests->door);
+}
+
+uint64_t guests_proof(const struct guests *guests)
+{
+	return door_proof(guests->door);
 }
 
 size_t guests_count(const struct guests *guests)

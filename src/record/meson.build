@@ -49,6 +49,14 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'polling/poller.c',
   'polling/proc.c',
   'polling/ptrace.c',
+  'probes/budget.c',
+  'probes/calls.c',
+  'probes/choose.c',
+  'probes/doorbell.c',
+  'probes/handler.c',
+  'probes/notices.c',
+  'probes/place.c',
+  'probes/uprobes.c',
   'procfs.c',
   'properties.c',
   'recorder.c',
@@ -63,7 +71,12 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'switch_on.c',
   'tasks.c',
 )
-record_dependencies = [libbpf, trace, stack, threads]
+if patches_code
+  record_sources += files('probes/origins.c', 'probes/patching.c')
+else
+  record_sources += files('probes/no_patching.c')
+endif
+record_dependencies = [libbpf, probe, trace, stack, threads]
 
 record = declare_dependency(
   dependencies: record_dependencies,

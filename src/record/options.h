@@ -58,4 +58,6 @@ struct record_options {
 	uint64_t duration;    /* 0 for no limit */
 	bool block_when_full; /* rather than drop events */
 	glob_list events;     /* globs that choose the program's own events; none means all */
+	glob_list probes;     /* patterns, as probe/pattern.h reads them */
+	double probe_budget;  /* the share of the program's time that probes may take; 0 for any */
 };

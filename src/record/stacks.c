@@ -332,12 +332,25 @@ uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address)
 		mapping = space_find(&process->space, address);
 	if (!mapping)
 		return 0;
-	uint32_t location = location_of(stacks, mapping->module, address - mapping->bias);
+	return stacks_function_in(stacks, mapping->module, address - mapping->bias);
+}
+
+struct module *stacks_open_module(struct stacks *stacks, int32_t pid,
+				  const struct mapped_file *file)
+{
+	return modules_open(&stacks->modules, file, &pid, 1);
+}
+
+uint32_t stacks_function_in(struct stacks *stacks, struct module *module, uint64_t address)
+{
+	uint32_t location = location_of(stacks, module, address);
 	return writer_define_stack(stacks->writer, &location, 1, false);
 }
 
 uint32_t stacks_call_site(struct stacks *stacks, int32_t pid, uint64_t return_address)
 {
+	if (stacks->hook)
+		return_address = stacks->hook->original(stacks->hook, pid, return_address);
 	return return_address ? stacks_function(stacks, pid, return_address - 1) : 0;
 }
 

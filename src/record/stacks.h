@@ -11,6 +11,7 @@
 #include "trace/writer.h"
 
 struct mapped_file;
+struct module;
 struct return_hook;
 struct stacks;
 
@@ -60,6 +61,10 @@ uint32_t stacks_unwind(struct stacks *stacks, int32_t pid, const struct stack_sn
 uint32_t stacks_sample(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot);
 uint32_t stacks_call_site(struct stacks *stacks, int32_t pid, uint64_t return_address);
 uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address);
+/* The same by the file's own address, whoever maps it. Release the module before stacks_close(). */
+struct module *stacks_open_module(struct stacks *stacks, int32_t pid,
+				  const struct mapped_file *file);
+uint32_t stacks_function_in(struct stacks *stacks, struct module *module, uint64_t address);
 
 /* Unwinding counts its own outcomes. This is for stacks that a source could not copy. */
 void stacks_count(struct stacks *stacks, enum stack_outcome outcome, uint64_t count);

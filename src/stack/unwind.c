@@ -15,10 +15,17 @@ struct walk {
 static void return_to(struct walk *walk, uint64_t address, uint64_t slot, uint64_t stack_pointer)
 {
 	if (walk->hook && slot)
-		address = walk->hook->original(walk->hook, walk->space->lineage[0], slot, address);
+		address = walk->hook->original(walk->hook, walk->space->lineage[0], address);
 	walk->pc = address & CODE_ADDRESS_MASK;
 	walk->interrupted = false;
 	machine_set(&walk->machine, REGISTER_SP, stack_pointer);
+}
+
+static void leave_trampoline(struct walk *walk)
+{
+	uint32_t pushed = 0;
+	walk->pc = walk->hook->origin(walk->hook, walk->space->lineage[0], walk->pc, &pushed);
+	walk->machine.registers[REGISTER_SP] += pushed;
 }
 
 static bool follow(struct machine *machine, const struct recipe *recipe, uint64_t base,
@@ -169,6 +176,8 @@ enum unwind_end unwind(const struct space *space, const struct stack_snapshot *s
 	unwinding->depth = 0;
 	const struct mapping *mapping = NULL;
 	for (bool innermost = true; walk.pc; innermost = false) {
+		if (walk.hook && walk.interrupted)
+			leave_trampoline(&walk);
 		/* A call that does not return can be the last instruction of its function. */
 		uint64_t pc = walk.pc - !walk.interrupted;
 		if (!mapping || pc < mapping->start || pc >= mapping->end)

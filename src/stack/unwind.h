@@ -20,11 +20,13 @@ enum unwind_end {
 	UNWIND_NO_MAPPING, /* an address is in no code that is known */
 };
 
-/* For whoever replaces return addresses on the stack with that of a trampoline. */
+/* For whoever puts code of its own between a program's frames. */
 struct return_hook {
-	/* Given the address found in the stack at `slot`, gives the one that belongs there. */
-	uint64_t (*original)(struct return_hook *hook, int32_t pid, uint64_t slot,
-			     uint64_t address);
+	/* Given a return address that was found on the stack, gives the one that belongs there. */
+	uint64_t (*original)(struct return_hook *hook, int32_t pid, uint64_t address);
+	/* Given where a thread was stopped, gives the place in the program that this stands for,
+	 * and sets how far the stack pointer is below that place's, if it is. */
+	uint64_t (*origin)(struct return_hook *hook, int32_t pid, uint64_t pc, uint32_t *pushed);
 };
 
 struct unwinding {

@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "wire/probe.h"
 #include "wire/program.h"
 #include "wire/records.h"
 #include "wire/sync.h"
@@ -68,6 +69,7 @@ struct wire_slot {
 	/* The stamp of a record that is yet to be written, or 0. The recorder waits a while for it.
 	 */
 	_Atomic uint64_t promised;
+	_Atomic uint32_t patch_request; /* a futex */
 	struct wire_thread_sync sync;
 };
 
@@ -99,6 +101,7 @@ struct wire_arena {
 	struct wire_waiters waiters;
 	struct wire_program program;
 	struct wire_slot slots[WIRE_SLOTS];
+	struct wire_probes probes;
 
 	_Alignas(WIRE_LARGEST_PAGE) char small[WIRE_SMALL_CHUNKS][WIRE_SMALL_CHUNK];
 	char medium[WIRE_MEDIUM_CHUNKS][WIRE_MEDIUM_CHUNK];

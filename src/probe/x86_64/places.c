@@ -1,0 +1,63 @@
+/* The System V calling convention, and operands in AT&T syntax. */
+#include "probe/values.h"
+#include "probe/x86_64/decode.h"
+
+/* By DWARF number, at each width. */
+static const char *const register_names[][4] = {
+	{ "rax", "eax", "ax", "al" },	   { "rdx", "edx", "dx", "dl" },
+	{ "rcx", "ecx", "cx", "cl" },	   { "rbx", "ebx", "bx", "bl" },
+	{ "rsi", "esi", "si", "sil" },	   { "rdi", "edi", "di", "dil" },
+	{ "rbp", "ebp", "bp", "bpl" },	   { "rsp", "esp", "sp", "spl" },
+	{ "r8", "r8d", "r8w", "r8b" },	   { "r9", "r9d", "r9w", "r9b" },
+	{ "r10", "r10d", "r10w", "r10b" }, { "r11", "r11d", "r11w", "r11b" },
+	{ "r12", "r12d", "r12w", "r12b" }, { "r13", "r13d", "r13w", "r13b" },
+	{ "r14", "r14d", "r14w", "r14b" }, { "r15", "r15d", "r15w", "r15b" },
+};
+
+struct wire_value place_of_argument(unsigned index)
+{
+	static const uint8_t registers[] = { 5, 4, 1, 2, 8, 9 };
+	if (index < COUNT_OF(registers))
+		return (struct wire_value){ .place = WIRE_IN_REGISTER, .base = registers[index] };
+	/* The rest lie above the return address. */
+	return (struct wire_value){ .place = WIRE_IN_MEMORY,
+				    .base = DWARF_RSP,
+				    .offset = (index - COUNT_OF(registers) + 1) * sizeof(uint64_t),
+				    .size = sizeof(uint64_t) };
+}
+
+struct wire_value place_of_result(void)
+{
+	return (struct wire_value){ .place = WIRE_IN_REGISTER, .base = 0 };
+}
+
+static bool find_register(const char *name, size_t length, uint8_t *number)
+{
+	for (*number = 0; *number < COUNT_OF(register_names); ++*number) {
+		for (size_t width = 0; width < COUNT_OF(*register_names); width++) {
+			const char *known = register_names[*number][width];
+			if (strlen(known) == length && memcmp(known, name, length) == 0)
+				return true;
+		}
+	}
+	return false;
+}
+
+bool place_of_operand(const char *operand, struct wire_value *place)
+{
+	if (*operand == '%') {
+		place->place = WIRE_IN_REGISTER;
+		return find_register(operand + 1, strlen(operand + 1), &place->base);
+	}
+	char *end;
+	bool constant = *operand == '$';
+	long offset = strtol(operand + constant, &end, 0);
+	place->place = constant ? WIRE_CONSTANT : WIRE_IN_MEMORY;
+	place->offset = (int32_t)offset;
+	if (offset != place->offset)
+		return false;
+	if (constant)
+		return !*end;
+	return strncmp(end, "(%", 2) == 0 &&
+	       find_register(end + 2, strcspn(end + 2, ")"), &place->base);
+}

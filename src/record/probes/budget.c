@@ -1,0 +1,149 @@
+/*
+ * Keeps what probes cost the program within a share of its time. What is not spent is saved up for
+ * a while, so that a burst is recorded whole. When the savings are gone, the dearest probes are
+ * thinned until the rest fit: from timing to counting, and from counting to nothing.
+ */
+#include <sys/sysinfo.h>
+
+#include "record/probes/state.h"
+
+#include "base/units.h"
+
+#define WINDOW (10 * MILLISECOND)
+#define SAVING_TIME SECOND
+#define FIRST_SAVINGS (20 * MILLISECOND)
+
+enum {
+	/* For a call that no process has measured, and the bounds of what one may claim. */
+	USUAL_TIMED_CALL = 50,
+	USUAL_COUNTED_CALL = 10,
+	DEAREST_CALL = 5000,
+};
+
+struct costs {
+	double timed_hit;
+	double counted_hit;
+	double trapped_hit;
+};
+
+struct expense {
+	struct probe *probe;
+	double cost;
+};
+
+static double call_cost(const struct probes *probes, enum wire_probe_level level, double usual)
+{
+	uint64_t ticks = probes->arena->probes.call_ticks[level];
+	uint64_t rate = probes->arena->settings.ticks_per_microsecond;
+	double cost = ticks && rate ? (double)(ticks * MICROSECOND) / (double)rate : usual;
+	return MIN(cost, DEAREST_CALL);
+}
+
+void budget_read_counters(struct probes *probes)
+{
+	vec_each(each, &probes->all) {
+		struct probe *probe = *each;
+		if (!probe || probe->allowed == WIRE_PROBE_TIMING)
+			continue;
+		uint64_t sum = 0;
+		for (size_t stripe = 0; stripe < WIRE_PROBE_STRIPES; stripe++)
+			sum += probes->arena->probes.counts[stripe][probe->id];
+		uint64_t gained = sum - probe->counted <= UINT32_MAX ? sum - probe->counted : 0;
+		probe->counted = sum;
+		probe->counted_hits += gained;
+		probe->tally.calls += gained;
+	}
+}
+
+static double cost_of(const struct probe *probe, const struct costs *costs)
+{
+	return (double)probe->timed_hits * costs->timed_hit +
+	       (double)probe->counted_hits * costs->counted_hit +
+	       (double)probe->trapped_hits * costs->trapped_hit;
+}
+
+static int dearest_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct expense *)b)->cost, ((const struct expense *)a)->cost);
+}
+
+/* Gives what the probe would have cost at its new level. */
+static double thin(struct probes *probes, struct probe *probe, const struct costs *costs,
+		   double share)
+{
+	/* Hits that were timed before the last thinning say nothing of the present cost. */
+	bool counting = probe->allowed == WIRE_PROBE_COUNTING;
+	if (probe->allowed == WIRE_PROBE_OFF || (counting && probe->timed_hits))
+		return 0;
+
+	/* A uprobe costs the same whatever it records. */
+	probe->allowed = counting || probe->trapped_hits ? WIRE_PROBE_OFF : WIRE_PROBE_COUNTING;
+	SCOPED_TEXT reason = { 0 };
+	text_printf(&reason, "it took %.2g%% of the time, and probes were over their budget",
+		    MIN(share, 0.99) * 100);
+	probe_update(probes, probe, text_string(&reason));
+	recorder_note(probes->recorder,
+		      "some probes were thinned to keep within the cost budget; weft info lists "
+		      "them, and --probe-budget off keeps every call");
+	if (probe->allowed == WIRE_PROBE_COUNTING)
+		return (double)probe->timed_hits / 2 * costs->counted_hit;
+	probes->generation++;
+	return 0;
+}
+
+static void cut_back(struct probes *probes, const struct costs *costs, double excess, double time)
+{
+	VEC(struct expense) expenses = { 0 };
+	vec_each(probe, &probes->all) {
+		if (*probe && cost_of(*probe, costs) > 0)
+			(void)vec_push(&expenses,
+				       (struct expense){ *probe, cost_of(*probe, costs) });
+	}
+	vec_sort(&expenses, dearest_first);
+	for (size_t i = 0; i < expenses.count && excess > 0; i++) {
+		const struct expense *expense = &expenses.items[i];
+		excess -= expense->cost - thin(probes, expense->probe, costs, expense->cost / time);
+	}
+	vec_free(&expenses);
+}
+
+static void settle(struct probes *probes, double share, uint64_t elapsed)
+{
+	struct budget *budget = &probes->budget;
+	struct costs costs = { call_cost(probes, WIRE_PROBE_TIMING, USUAL_TIMED_CALL) / 2,
+			       call_cost(probes, WIRE_PROBE_COUNTING, USUAL_COUNTED_CALL),
+			       uprobes_hit_cost(probes) };
+	double spent = 0;
+	vec_each(probe, &probes->all)
+		spent += *probe ? cost_of(*probe, &costs) : 0;
+
+	int threads = __builtin_popcountll(budget->threads);
+	double time = (double)elapsed * (threads > 1 ? MIN(threads, get_nprocs()) : 1);
+	budget->debt += spent - share * time;
+	budget->debt = MAX(budget->debt, -share * SAVING_TIME);
+	if (budget->debt > FIRST_SAVINGS) {
+		cut_back(probes, &costs, spent - share * time, time);
+		budget->debt = FIRST_SAVINGS;
+	}
+}
+
+void budget_enforce(struct probes *probes, uint64_t now)
+{
+	const struct record_options *options = recorder_options(probes->recorder);
+	struct budget *budget = &probes->budget;
+	if (now < budget->since + WINDOW)
+		return;
+	budget_read_counters(probes);
+	if (options->probe_budget > 0 && !options->block_when_full)
+		settle(probes, options->probe_budget, now - budget->since);
+
+	budget->since = now;
+	budget->threads = 0;
+	vec_each(each, &probes->all) {
+		struct probe *probe = *each;
+		if (!probe)
+			continue;
+		probe->fired |= probe->timed_hits || probe->trapped_hits;
+		probe->timed_hits = probe->counted_hits = probe->trapped_hits = 0;
+	}
+}
