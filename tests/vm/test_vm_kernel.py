@@ -11,7 +11,7 @@ from test_kernel import functions, named
 
 SECOND = 10**9
 # Waits until the recording that is in the background has begun.
-BEGUN = "while ! test -s trace.weft; do sleep 0.1; done"
+BEGUN = "while ! test -s trace.weft; do kill -0 $weft; sleep 0.1; done"
 
 
 def commands(trace):
