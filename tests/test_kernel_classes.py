@@ -19,7 +19,7 @@ FD = 100
 def run(record, classes, scenario):
     """The events of a scenario, and what it says it did."""
     trace = record(program("kernel/classes.c"), scenario, options=["--kernel", classes])
-    assert "not recording" not in trace.run.stderr
+    assert "kernel" not in trace.run.stderr.rpartition("weft: ")[0], "a class is missing"
     return trace.events(), json.loads(trace.run.stdout)
 
 

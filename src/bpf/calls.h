@@ -141,7 +141,7 @@ static __always_inline void record_exit(struct task_struct *task, struct thread 
 		record = ring_claim(KERNEL_CALL_EXIT, sizeof(*record) + stack, &thread->ids);
 		if (!record)
 			return;
-		copy_stack(task, (void *)(record + 1), stack);
+		copy_stack(task, &record->head, sizeof(*record));
 	}
 	record->call = thread->call;
 	record->result = result;

@@ -6,8 +6,8 @@
 #include "bpf/classes.h"
 #include "bpf/interrupts.h"
 #include "bpf/lifecycle.h"
+#include "bpf/queries.h"
 #include "bpf/scheduler.h"
-#include "bpf/targets.h"
 
 /* The kernel lends its tracing helpers only to programs that may be used under the GPL. */
 char terms[] SEC("license") = "Dual MIT/GPL";

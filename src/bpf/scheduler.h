@@ -78,7 +78,7 @@ static __always_inline void record_switch(struct task_struct *task, struct threa
 	record->previous_party = party_of(task, leaving);
 	record->next_party = party_of(next, coming);
 	if (stack)
-		copy_stack(task, (void *)(record + 1), stack);
+		copy_stack(task, &record->head, sizeof(*record));
 	ring_seal(&record->head);
 }
 

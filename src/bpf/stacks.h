@@ -49,24 +49,35 @@ static __always_inline bool spot_check(struct task_struct *task, struct thread *
 	return true;
 }
 
-/* `planned` is from plan_stack(). */
-static __noinline void copy_stack(struct task_struct *task, struct kernel_stack *out,
-				  uint64_t planned)
+static __always_inline void copy_page(void *to, const char *from, uint64_t most)
 {
+	bpf_probe_read_user(to, at_most(most, PAGE_SIZE), from);
+}
+
+/*
+ * Fills the rest of the record, after its first `fixed_size` bytes. The size is read back from the
+ * record: a size that the verifier of Linux 6.1 knows exactly leads it down impossible paths.
+ */
+static __noinline void copy_stack(struct task_struct *task, struct kernel_record *record,
+				  uint64_t fixed_size)
+{
+	struct kernel_stack *out = (void *)record + fixed_size;
 	read_registers(task, out->registers);
 	const char *bottom = (const char *)stack_pointer(task);
-	uint64_t size = at_most(planned - sizeof(*out), KERNEL_MOST_STACK);
-	if (bpf_probe_read_user(out->bytes, size, bottom) == 0)
+	uint64_t size = READ_ONCE(record->words) * sizeof(uint64_t) - fixed_size - sizeof(*out);
+	if (bpf_probe_read_user(out->bytes, at_most(size, KERNEL_MOST_STACK), bottom) == 0)
 		return;
 
 	/* Some page is missing, such as the untouched part of a large buffer. It reads as zeros. */
 	uint64_t first = PAGE_SIZE - ((uint64_t)bottom & (PAGE_SIZE - 1));
-	bpf_probe_read_user(out->bytes, at_most(first < size ? first : size, PAGE_SIZE), bottom);
+	barrier_var(first);
+	copy_page(out->bytes, bottom, first < size ? first : size);
 	for (int page = 0; page < KERNEL_MOST_STACK / PAGE_SIZE; page++) {
-		uint64_t done = at_most(first, PAGE_SIZE) + page * PAGE_SIZE;
-		if (done >= size)
+		uint64_t done = first + page * PAGE_SIZE;
+		int64_t left = size - done;
+		barrier_var(left);
+		if (left <= 0)
 			break;
-		bpf_probe_read_user(out->bytes + done, at_most(size - done, PAGE_SIZE),
-				    bottom + done);
+		copy_page(out->bytes + done, bottom + done, left);
 	}
 }

@@ -33,7 +33,8 @@ enum {
 	MOST_CGROUP_DEPTH = 16
 };
 
-static struct {
+/* Not static: clang would split it up, and describe the parts wrongly in the BTF. */
+struct {
 	int tgid;
 	unsigned int level;
 	struct pid_namespace *namespace;

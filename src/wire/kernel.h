@@ -104,6 +104,7 @@ struct kernel_control {
 	uint64_t unfollowed;  /* threads for which there was no room */
 	uint64_t stacks_shed; /* not copied, because a ring was filling */
 	struct kernel_call_rule calls[KERNEL_CALL_COUNT];
+	char symbol[128]; /* what `name_address` found */
 };
 
 /* The two sides write to different cache lines. */

@@ -35,7 +35,7 @@ def test_descriptors(record, tmp_path):
 def test_block_and_device_interrupts(vm, tmp_path):
     run = vm(f"cd /disk; weft record --kernel all -o {tmp_path}/t.weft -- "
              f"{program('kernel/classes.c')} storage")
-    assert "not recording" not in run.stderr
+    assert "kernel" not in run.stderr.rpartition("weft: ")[0], "a class is missing"
     classes.check_block(Trace(tmp_path / "t.weft").events("block.*"), json.loads(run.stdout))
 
 

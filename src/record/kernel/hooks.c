@@ -190,8 +190,8 @@ struct weft_error *kernel_select(struct kernel *kernel, uint32_t classes, uint32
 		if (!code || hook->form == OPTIONAL)
 			continue;
 		if (hook->classes == ALWAYS)
-			return error_new(code, "cannot attach to the tracepoint %s: %s",
-					 hook->place, strerror(code));
+			return error_new(code, "the tracepoint %s was refused: %s", hook->place,
+					 strerror(code));
 		note_missing(kernel, hook, hook->classes & classes, code);
 		classes &= ~hook->classes;
 	}

@@ -181,18 +181,18 @@ int kernel_program(struct kernel *kernel, const char *name)
 static struct weft_error *explain_refusal(int code)
 {
 	if (code == EPERM && geteuid() != 0)
-		return error_new(code, "BPF needs root: run weft with sudo, or give it CAP_BPF and "
+		return error_new(code, "BPF needs root; run weft with sudo, or give it CAP_BPF and "
 				       "CAP_PERFMON");
 	if (code == EPERM || code == ENOSYS)
 		return error_new(code,
-				 "BPF is refused here: a container needs CAP_BPF, CAP_PERFMON "
+				 "BPF is refused here; a container needs CAP_BPF, CAP_PERFMON "
 				 "and a seccomp profile that allows bpf()");
 	if (access(BTF_PATH, R_OK))
 		return error_new(ENOENT, "the kernel has no " BTF_PATH
-					 ": use one built with CONFIG_DEBUG_INFO_BTF");
+					 "; use one built with CONFIG_DEBUG_INFO_BTF");
 	return error_new(
 		code,
-		"the kernel refused weft's BPF programs (%s): they need Linux 5.15, or 5.18 "
+		"the kernel refused weft's BPF programs (%s); they need Linux 5.15, or 5.18 "
 		"on aarch64; WEFT_BPF_LOG=1 shows why",
 		strerror(code));
 }

@@ -1,9 +1,9 @@
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <errno.h>
-#include <inttypes.h>
 
 #include "base/units.h"
 #include "record/kernel/kernel.h"
+#include "record/stacks.h"
 
 /* Asking takes a system call for each program. */
 #define SKIP_CHECK_INTERVAL SECOND
@@ -19,9 +19,22 @@ static struct kernel *kernel_of(struct source *source)
 	return CONTAINER_OF(source, struct kernel, source);
 }
 
+/* The kernel answers "name [module]", or with the number if it knows no name. */
+static const char *name_address(void *context, uint64_t address)
+{
+	struct kernel *kernel = context;
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+	if (bpf_prog_test_run_opts(kernel_program(kernel, "name_address"), &run))
+		return NULL;
+	char *name = kernel->control->symbol;
+	name[strcspn(name, " ")] = '\0';
+	return name[0] > '9' ? name : NULL;
+}
+
 static void close_kernel(struct source *source)
 {
 	struct kernel *kernel = kernel_of(source);
+	stacks_ask_kernel(recorder_stacks(kernel->recorder), NULL, NULL);
 	kernel_detach(kernel);
 	kernel_unload(kernel);
 	text_free(&kernel->detail);
@@ -49,13 +62,13 @@ static struct weft_error *open_kernel(struct recorder *recorder, struct source *
 		error = kernel_select(kernel, options->kernel, options->kernel_bare);
 	if (error) {
 		close_kernel(&kernel->source);
-		return error_new(error->code, "not recording wake-ups and system calls. %s",
-				 error->message);
+		return error_new(error->code, "no kernel events, because %s", error->message);
 	}
 	vec_each(call, &options->stack_on_calls) {
 		if (*call < KERNEL_CALL_COUNT)
 			kernel->control->calls[*call].traits |= CALL_WANTS_STACK;
 	}
+	stacks_ask_kernel(recorder_stacks(recorder), name_address, kernel);
 	recorder_claim(recorder, DUTY_TASKS);
 	recorder_claim(recorder, DUTY_FINDING);
 	recorder_claim(recorder, DUTY_SWITCHES);
@@ -168,10 +181,7 @@ static void conclude(struct source *source, uint64_t end)
 			kernel->recorder,
 			"%s threads lack kernel events: at most 65,536 are followed at a time",
 			format_count(control->unfollowed).text);
-	if (control->stacks_shed)
-		recorder_note(kernel->recorder,
-			      "%s system calls lack their stack, because the recorder fell behind",
-			      format_count(control->stacks_shed).text);
+	stacks_count(recorder_stacks(kernel->recorder), STACK_SHED, control->stacks_shed);
 }
 
 const struct source_ops kernel_source = {

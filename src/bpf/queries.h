@@ -1,4 +1,4 @@
-/* The programs that the recorder runs itself, to learn of threads that exist already. */
+/* The programs that the recorder runs itself, to ask the kernel how things stand. */
 #pragma once
 
 #include "bpf/calls.h"
@@ -13,6 +13,16 @@ int meet_recorder(void *context)
 	recorder.level = BPF_CORE_READ(pid, level);
 	const struct upid *entry = pid_at_level(pid, recorder.level);
 	recorder.namespace = BPF_CORE_READ(entry, ns);
+	return 0;
+}
+
+/* Asking the kernel for one name takes microseconds; reading /proc/kallsyms takes tens of ms. */
+SEC("raw_tp")
+int name_address(uint64_t *context)
+{
+	static const char format[] = "%ps";
+	unsigned long long address = context[0];
+	bpf_snprintf(control.symbol, sizeof(control.symbol), format, &address, sizeof(address));
 	return 0;
 }
 
