@@ -79,6 +79,14 @@ def test_a_hung_command_has_stacks_with_no_access(tmp_path):
     assert having(trace.events("task.standing"), "reader")
 
 
+def test_a_child_that_has_execed_is_tied_to_its_parent(tmp_path):
+    script = f"sleep 0.05; {program('stacks/usage.c')}; true"
+    events = record_at("none", tmp_path, "sh", "-c", script).events()
+    [child] = {e["pid"] for e in events if e["fields"].get("name") == "usage"}
+    starts = [event for event in events if event["event"] == "task.start"]
+    assert [e["fields"]["parent"] for e in starts if e["tid"] == child] == [starts[0]["tid"]]
+
+
 def test_samples_by_ptrace_on_request(tmp_path):
     need("child-stacks", "none")
     trace = record_at("none", tmp_path, program("stacks/usage.c"), options=["--ptrace"], status=3)

@@ -101,6 +101,7 @@ typedef VEC(struct task_ids) task_list;
 /* Those that have not exited, as far as the trace has got. The caller frees the list. */
 task_list recorder_live_threads(const struct recorder *recorder);
 bool recorder_knows(const struct recorder *recorder, int32_t tid);
+bool recorder_saw_start(const struct recorder *recorder, int32_t tid);
 size_t recorder_thread_count(const struct recorder *recorder); /* with those that just exited */
 /* The kernel source counts the times that threads leave a CPU, for the sampler to go by. */
 void recorder_count_switch(struct recorder *recorder);

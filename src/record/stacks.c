@@ -29,7 +29,8 @@ struct stacks {
 	kernel_namer *ask_kernel;
 	void *kernel_context;
 	uint32_t depth;
-	bool exec_keeps;
+	bool source_unmaps;
+	bool news_is_late;
 	bool all_reported;
 	uint64_t counts[OUTCOMES], written[OUTCOMES];
 
@@ -121,6 +122,9 @@ void stacks_exited(struct stacks *stacks, int32_t pid)
 
 void stacks_forked(struct stacks *stacks, int32_t parent_pid, int32_t pid)
 {
+	const struct process *known = map_get_pointer(&stacks->processes, pid);
+	if (stacks->news_is_late && known && known->space.mappings.count)
+		return;
 	stacks_exited(stacks, pid);
 	struct process *parent = process_of(stacks, parent_pid), *child = process_of(stacks, pid);
 	if (parent && child && parent != child)
@@ -139,13 +143,13 @@ void stacks_unmap_all(struct stacks *stacks, int32_t pid)
 
 void stacks_execed(struct stacks *stacks, int32_t pid)
 {
-	if (!stacks->exec_keeps)
+	if (!stacks->source_unmaps && !stacks->news_is_late)
 		stacks_unmap_all(stacks, pid);
 }
 
 void stacks_expect_mappings(struct stacks *stacks, bool reported)
 {
-	stacks->exec_keeps = stacks->all_reported = reported;
+	stacks->source_unmaps = stacks->all_reported = reported;
 }
 
 void stacks_mappings_lost(struct stacks *stacks)
@@ -155,7 +159,7 @@ void stacks_mappings_lost(struct stacks *stacks)
 
 void stacks_keep_mappings(struct stacks *stacks)
 {
-	stacks->exec_keeps = true;
+	stacks->news_is_late = true;
 }
 
 void stacks_ask_kernel(struct stacks *stacks, kernel_namer *ask, void *context)

@@ -37,7 +37,7 @@ void stacks_scan_mappings(struct stacks *stacks, uint64_t time, int32_t pid, uin
  */
 void stacks_expect_mappings(struct stacks *stacks, bool reported);
 void stacks_mappings_lost(struct stacks *stacks);
-/* For a source that learns of an exec late: new mappings only replace those that they overlap. */
+/* For a source that learns of forks and execs late: they leave alone what has been read. */
 void stacks_keep_mappings(struct stacks *stacks);
 /* Reads the mappings of a process that may soon be gone, unless they are reported anyway. */
 void stacks_glance(struct stacks *stacks, int32_t pid);

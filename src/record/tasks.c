@@ -67,6 +67,12 @@ task_list recorder_live_threads(const struct recorder *recorder)
 	return list;
 }
 
+bool recorder_saw_start(const struct recorder *recorder, int32_t tid)
+{
+	const struct traced_thread *thread = map_get_pointer(&recorder->tasks.threads, tid);
+	return thread && thread->started;
+}
+
 size_t recorder_thread_count(const struct recorder *recorder)
 {
 	return recorder->tasks.threads.count;
@@ -116,6 +122,9 @@ void recorder_forked(struct recorder *recorder, uint64_t time, int32_t parent_pi
 	}
 	recorder_write(recorder, time, EV_task_start, live_thread(recorder, pid, tid, time),
 		       &(struct ev_task_start){ .parent = parent, .parent_pid = parent_pid });
+	struct traced_thread *thread = map_get_pointer(&recorder->tasks.threads, tid);
+	if (thread)
+		thread->started = true;
 }
 
 void recorder_execed(struct recorder *recorder, uint64_t time, int32_t pid, const char *path,

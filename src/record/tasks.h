@@ -15,6 +15,7 @@ struct traced_thread {
 	uint32_t id; /* the writer's */
 	int32_t pid;
 	int32_t tid;
+	bool started; /* it has a task.start */
 	bool exited;
 	uint32_t latest_sample;
 };

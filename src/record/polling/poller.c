@@ -56,7 +56,10 @@ uint64_t poller_poll(struct source *source, uint64_t now)
 		uint64_t before = own_cpu_time();
 		if (poller->essential || !recorder_options(poller->recorder)->paused)
 			poller->tick(poller, now);
-		uint64_t earliest = now + (own_cpu_time() - before) * poller->thrift;
+		uint64_t cost = own_cpu_time() - before;
+		/* One dear tick, such as one that opens a module, delays nothing. */
+		uint64_t earliest = now + MIN(cost, poller->last_cost) * poller->thrift;
+		poller->last_cost = cost;
 		uint64_t on_beat = poller->next_tick + poller->interval;
 		poller->next_tick = MAX(earliest, on_beat > now ? on_beat : now + poller->interval);
 		poller->last_tick = now;
@@ -95,8 +98,15 @@ void poller_add(struct poller *poller, struct sighting sighting, const void *pay
 	*copy = sighting;
 	if (size)
 		memcpy(copy->payload, payload, size);
-	*(poller->first ? &poller->last->next : &poller->first) = copy;
-	poller->last = copy;
+	struct sighting **place = &poller->first;
+	if (poller->first && poller->last->time <= copy->time)
+		place = &poller->last->next;
+	while (*place && (*place)->time <= copy->time)
+		place = &(*place)->next;
+	copy->next = *place;
+	*place = copy;
+	if (!copy->next)
+		poller->last = copy;
 }
 
 void poller_write(struct poller *poller, const struct sighting *sighting, enum builtin_event type,

@@ -28,6 +28,7 @@ struct poller {
 	uint32_t thrift;
 
 	uint64_t last_tick, next_tick;
+	uint64_t last_cost;
 	int timer;
 	struct stream stream;
 	struct sighting *first, *last;
@@ -40,7 +41,7 @@ uint64_t poller_poll(struct source *source, uint64_t now);
 void poller_stop(struct source *source);
 void poller_free(struct poller *poller);
 
-/* Queues a sighting with a copy of the payload. */
+/* Queues a sighting, in order of time, with a copy of the payload. */
 void poller_add(struct poller *poller, struct sighting sighting, const void *payload, size_t size);
 /* Writes a built-in event of the sighting's thread and time. */
 void poller_write(struct poller *poller, const struct sighting *sighting, enum builtin_event type,

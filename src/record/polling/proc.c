@@ -10,8 +10,8 @@
 #include "record/procfs.h"
 #include "record/stacks.h"
 
-#define INTERVAL (15 * MILLISECOND)
-#define THRIFT 50
+#define INTERVAL (10 * MILLISECOND)
+#define THRIFT 25
 #define UNKNOWN_PARENT (-1)
 
 struct watched {
@@ -29,17 +29,13 @@ struct proc_source {
 	struct map tids; /* of `threads` */
 };
 
-/* Another source may have met the thread first, and then it is too late to say that it starts. */
+/* Another source may have met the thread first, and may or may not have known its parent. */
 static void write_birth(struct poller *poller, const struct sighting *at)
 {
 	const struct task_ids *parent = (const void *)at->payload;
-	struct sighting at_parent = { .time = at->time, .pid = parent->pid, .tid = parent->tid };
-	if (at->pid == at->tid)
-		poller_write(poller, &at_parent, EV_task_fork, 0,
-			     &(struct ev_task_fork){ at->tid, at->pid });
-	if (!recorder_knows(poller->recorder, at->tid))
-		poller_write(poller, at, EV_task_start, 0,
-			     &(struct ev_task_start){ parent->tid, parent->pid });
+	if (!recorder_saw_start(poller->recorder, at->tid))
+		recorder_forked(poller->recorder, at->time, parent->pid, parent->tid, at->pid,
+				at->tid);
 }
 
 static void write_exec(struct poller *poller, const struct sighting *at)
@@ -72,6 +68,12 @@ static struct sighting about(struct task_ids ids, uint64_t now,
 			     void (*write)(struct poller *, const struct sighting *))
 {
 	return (struct sighting){ .write = write, .time = now, .pid = ids.pid, .tid = ids.tid };
+}
+
+/* A fork or an exec gets the earliest time it can have, so that it precedes what it led to. */
+static uint64_t earliest(const struct proc_source *proc)
+{
+	return proc->poller.last_tick;
 }
 
 static bool watch(struct proc_source *proc, struct task_ids ids, int32_t forked_from)
@@ -108,7 +110,7 @@ static void look_at_program(struct proc_source *proc, struct watched *leader, ui
 
 	const char *program = text_string(&strings);
 	if (has_execed(leader, program))
-		poller_add(&proc->poller, about(leader->ids, now, write_exec), program,
+		poller_add(&proc->poller, about(leader->ids, earliest(proc), write_exec), program,
 			   strings.length + 1);
 	free(leader->program);
 	leader->program = strdup(program);
@@ -133,7 +135,7 @@ static bool look_at_usage(struct proc_source *proc, struct watched *thread, uint
 }
 
 /* Moves the list of threads. */
-static void look_for_offspring(struct proc_source *proc, struct task_ids parent, uint64_t now)
+static void look_for_offspring(struct proc_source *proc, struct task_ids parent)
 {
 	SCOPED_TEXT children = { 0 };
 	procfs_read(&children, "/proc/%d/task/%d/children", parent.pid, parent.tid);
@@ -141,8 +143,8 @@ static void look_for_offspring(struct proc_source *proc, struct task_ids parent,
 	for (int32_t pid; (pid = strtol(next, &next, 10)) > 0;) {
 		struct task_ids child = { pid, pid };
 		if (watch(proc, child, parent.pid))
-			poller_add(&proc->poller, about(child, now, write_birth), &parent,
-				   sizeof(parent));
+			poller_add(&proc->poller, about(child, earliest(proc), write_birth),
+				   &parent, sizeof(parent));
 	}
 }
 
@@ -181,7 +183,7 @@ static bool look_at(struct proc_source *proc, size_t index, uint64_t now)
 	if (active && listed && ids.tid == ids.pid)
 		look_at_program(proc, thread, now);
 	if (active && listed)
-		look_for_offspring(proc, ids, now);
+		look_for_offspring(proc, ids);
 	if (listed && ids.tid == ids.pid)
 		look_for_threads(proc, ids, now);
 	return listed;
@@ -226,6 +228,7 @@ static struct weft_error *proc_follow(struct source *source, int32_t pid, bool r
 		if (watch(proc, (struct task_ids){ pid, *tid }, 0) && running)
 			peek_schedstat(*tid, &vec_last(&proc->threads)->usage);
 	vec_free(&tids);
+	proc->poller.last_tick = monotonic_now();
 	return NULL;
 }
 

@@ -158,6 +158,14 @@ static size_t ring_size_wanted(const struct record_options *options, int cpu_cou
 	return size;
 }
 
+/* How to begin the news that perf events are refused. */
+static const char *consequence(const struct record_options *options)
+{
+	if (!options->frequency)
+		return "following processes through /proc: ";
+	return options->ptrace ? "sampling by ptrace: " : "no samples, unless --ptrace is given: ";
+}
+
 static struct weft_error *open_rings(struct sampler *sampler)
 {
 	int cpu_count = sysconf(_SC_NPROCESSORS_CONF);
@@ -167,13 +175,13 @@ static struct weft_error *open_rings(struct sampler *sampler)
 	const struct record_options *options = recorder_options(sampler->recorder);
 	struct perf_event_attr plain = perf_plain_attr();
 	if (!perf_allows(&plain))
-		return perf_refusal(errno, "no samples: ");
+		return perf_refusal(errno, consequence(options));
 
 	size_t size = ring_size_wanted(options, cpu_count);
 	while (!open_rings_of(sampler, cpu_count, size)) {
 		size /= 2;
 		if (errno != EPERM && errno != ENOMEM)
-			return perf_refusal(errno, "no samples: ");
+			return perf_refusal(errno, consequence(options));
 		if (size < (size_t)MAX(SMALLEST_RING, getpagesize()))
 			return error_new(ENOMEM, "no samples: no memory may be locked for "
 						 "their buffers; raise `ulimit -l`");
