@@ -156,6 +156,7 @@ static void write_json(struct text *out, const struct summary *summary)
 	json_uint(out, "events", summary->events);
 	json_uint(out, "lost", summary->lost);
 	json_number(out, "seconds", seconds_of(summary->duration));
+	json_number(out, "skipped_seconds", seconds_of(trace_totals(trace).skipped));
 	json_bool(out, "complete", trace_totals(trace).complete);
 	json_uint(out, "bytes", trace_totals(trace).bytes);
 	json_uint(out, "processes", summary->processes.count);
@@ -205,6 +206,9 @@ static void write_text(struct text *out, const struct summary *summary)
 	const struct weft_trace *trace = summary->trace;
 	struct trace_totals totals = trace_totals(trace);
 	put_line(out, "%-10s %s", "length", format_time(summary->duration).text);
+	if (totals.skipped)
+		put_line(out, "%-10s %s into the recording", "begins",
+			 format_time(totals.skipped).text);
 	put_line(out, "%-10s %s, %s lost", "events", format_count(summary->events).text,
 		 summary->lost ? format_count(summary->lost).text : "none");
 	put_line(out, "%-10s %s in %s process%s", "threads",

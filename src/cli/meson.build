@@ -8,6 +8,7 @@ cli_sources = files(
   'doctor.c',
   'diff.c',
   'dump.c',
+  'flight_options.c',
   'import.c',
   'info.c',
   'progress.c',

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "cli/targets.h"
 #include "probe/pattern.h"
+#include "cli/flight_options.h"
 #include "record/kernel/classes.h"
 #include "record/perf_event.h"
 #include "record/syscalls.h"
@@ -243,6 +244,12 @@ const struct cli_option recording_options[] = {
 	{ "probe-budget", 0, "PERCENT", "thin probes that cost more; or off (5%)",
 	  set_probe_budget },
 	{ "on-full", 0, "drop|block", "when the program's buffers are full (drop)", set_on_full },
+	{ "flight", 0, "SIZE", "keep only the newest events, in memory", set_flight },
+	{ "snapshot-wait", 0, "TIME", "write a snapshot when a wait takes this long",
+	  set_snapshot_wait },
+	{ "snapshot-span", 0, "[GLOB=]TIME", "the same for a span", add_snapshot_span },
+	{ "rotate", 0, "SIZE", "begin a new file at this size", set_rotate },
+	{ "keep", 0, "N", "how many snapshots or rotated files to keep (10)", set_keep },
 	{ "as-root", 0, NULL, "under sudo, run the command as root", set_as_root },
 	{ 0 },
 };
@@ -275,13 +282,14 @@ static bool observe(void *context, const struct record_progress *progress)
 	return recording->observe(recording->context, progress);
 }
 
-static void print_summary(const char *path, const struct record_result *result)
+static void print_summary(const struct record_options *options, const struct record_result *result)
 {
 	const struct record_progress *totals = &result->totals;
-	cli_note("%s, %s thread%s, %s events, %s lost -> %s (%s)",
+	cli_note("%s, %s thread%s, %s events, %s lost -> %s (%s%s)",
 		 format_time(totals->elapsed).text, format_count(totals->threads).text,
 		 totals->threads == 1 ? "" : "s", format_count(totals->events).text,
-		 totals->lost ? format_count(totals->lost).text : "none", path,
+		 totals->lost ? format_count(totals->lost).text : "none", options->output,
+		 options->flight || options->rotate ? "the newest " : "",
 		 format_size(result->bytes).text);
 }
 
@@ -309,6 +317,7 @@ bool recording_run(const struct command *command, struct record_options *options
 				    "give only one of: a command, -p, or -a and its filters");
 	options->command = *operands ? operands : NULL;
 
+	flight_options_settle(command, options);
 	struct record_hooks hooks = { .context = recording,
 				      .note = print_note,
 				      .progress = progress_possible() ? show_progress : NULL,
@@ -320,7 +329,7 @@ bool recording_run(const struct command *command, struct record_options *options
 	if (error)
 		cli_note("%s", error->message);
 	else
-		print_summary(options->output, &recording->result);
+		print_summary(options, &recording->result);
 	vec_free(&options->events);
 	vec_free(&options->probes);
 	vec_free(&options->stack_on_perf);
@@ -328,5 +337,6 @@ bool recording_run(const struct command *command, struct record_options *options
 	vec_free(&options->stack_on_events);
 	vec_free(&options->counted);
 	vec_free(&options->pids);
+	flight_options_free(options);
 	return !error;
 }

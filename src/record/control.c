@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "base/units.h"
@@ -61,8 +62,12 @@ static struct weft_error *stop(struct request *request)
 
 static struct weft_error *snapshot(struct request *request)
 {
-	(void)request;
-	return error_new(EINVAL, "only a recording with --flight has snapshots");
+	struct control *control = request->control;
+	struct recorder *recorder = control->recorder;
+	TRY(flight_snapshot(recorder, monotonic_now(), "weft ctl snapshot", control->client));
+	epoll_ctl(recorder->epoll, EPOLL_CTL_DEL, control->client, NULL);
+	control->client = -1;
+	return NULL;
 }
 
 static struct weft_error *pause_sources(struct request *request)
@@ -230,6 +235,8 @@ bool control_serve(struct control *control)
 		struct weft_error *error = carry_out(&request);
 		if (control->stopping)
 			return false;
+		if (control->client < 0)
+			return true; /* it is answered when its snapshot is written */
 		control_answer(control->client, error, &request.answer);
 		text_free(&request.answer);
 	}

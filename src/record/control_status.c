@@ -74,7 +74,7 @@ static const char *value_of(const struct recorder *recorder, enum setting settin
 static uint64_t bytes_written(const struct recorder *recorder)
 {
 	struct stat file;
-	return fstat(recorder->destination.fd, &file) == 0 ? file.st_size : 0;
+	return stat(recorder->options->output, &file) == 0 ? file.st_size : 0;
 }
 
 static void status_as_json(struct recorder *recorder, struct text *out)

@@ -40,7 +40,7 @@ static const enum builtin_event builtins[] = {
 	[WIRE_SPAN_BEGIN] = EV_span_begin, [WIRE_SPAN_END] = EV_span_end,
 	[WIRE_FLOW] = EV_flow_point,	   [WIRE_COUNTER] = EV_counter_value,
 	[WIRE_NAME] = EV_sync_name,	   [WIRE_TAG] = EV_tag_set,
-	[WIRE_PHASE] = EV_phase_mark,
+	[WIRE_PHASE] = EV_phase_mark,	   [WIRE_SNAPSHOT] = EV_weft_snapshot,
 };
 
 _Static_assert((int)WIRE_FLOW_BEGIN == FLOW_BEGIN && (int)WIRE_FLOW_STEP == FLOW_STEP &&
@@ -73,7 +73,7 @@ static void choose(struct emits *emits, uint32_t number)
 	bool chosen = matches(emits, &options->events, type->schema) || !options->events.count;
 	type->with_stack = matches(emits, &options->stack_on_events, type->schema);
 	/* A span ends if it began, and names serve the other sources' events. */
-	bool always = number == WIRE_SPAN_END || number == WIRE_NAME;
+	bool always = number == WIRE_SPAN_END || number == WIRE_NAME || number == WIRE_SNAPSHOT;
 
 	if (type->state != TYPE_WRITTEN)
 		type->state = chosen || always ? TYPE_WRITTEN : TYPE_DROPPED;
@@ -174,6 +174,16 @@ static bool write_cut(struct emits *emits, const struct program_type *type,
 	return writer_append_packed(emits->writer, &event->head, mended, size);
 }
 
+static void ask_for_snapshot(struct emits *emits, const struct guest_event *event)
+{
+	const size_t length_size = sizeof(uint16_t), most = 200;
+	size_t start = MIN(event->size, length_size), size = MIN(event->size - start, most);
+	SCOPED_TEXT reason = { 0 };
+	text_puts(&reason, size ? "the program asked: " : "the program asked");
+	text_append(&reason, (const char *)event->payload + start, size);
+	recorder_snapshot(emits->recorder, event->head.time, text_string(&reason));
+}
+
 static __attribute__((noinline)) bool
 handle_unusual(struct emits *emits, const struct guest_task *task, struct guest_event *event)
 {
@@ -192,6 +202,8 @@ handle_unusual(struct emits *emits, const struct guest_task *task, struct guest_
 		return type->state != TYPE_UNKNOWN;
 	event->head.type = type->id;
 	event->head.stack = type->with_stack ? event->head.stack : 0;
+	if (number == WIRE_SNAPSHOT)
+		ask_for_snapshot(emits, event);
 	if (cut)
 		return write_cut(emits, type, event);
 	if (writer_append_packed(emits->writer, &event->head, event->payload, event->size))
@@ -207,7 +219,7 @@ static uint32_t plain_type(void *state, uint32_t kind)
 	const struct emits *emits = state;
 	uint32_t number = kind - WIRE_EMIT_KINDS;
 	bool plain = number < WIRE_TYPES && emits->types[number].state == TYPE_WRITTEN &&
-		     number != WIRE_NAME;
+		     number != WIRE_NAME && number != WIRE_SNAPSHOT;
 	return plain ? emits->types[number].id : 0;
 }
 

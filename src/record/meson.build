@@ -12,6 +12,7 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'declaration.c',
   'declaration_mend.c',
   'destination.c',
+  'flight.c',
   'descriptors.c',
   'guest_clock.c',
   'guest_door.c',
@@ -64,12 +65,14 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'sampler/records.c',
   'sampler/ring.c',
   'sampler/source.c',
+  'series.c',
   'signals.c',
   'sources.c',
   'stacks.c',
   'standing.c',
   'switch_on.c',
   'tasks.c',
+  'triggers.c',
 )
 if patches_code
   record_sources += files('probes/origins.c', 'probes/patching.c')

@@ -36,6 +36,11 @@ struct perf_choice {
 	uint64_t period;
 };
 
+struct span_limit {
+	char *glob;
+	uint64_t time;
+};
+
 struct record_options {
 	const char *output;
 	char **command; /* NULL when attaching */
@@ -55,7 +60,12 @@ struct record_options {
 	VEC(uint32_t) stack_on_calls; /* system calls, by number */
 	glob_list stack_on_events;    /* globs of the program's own events */
 	VEC(const struct perf_kind *) counted;
-	uint64_t duration;    /* 0 for no limit */
+	uint64_t duration;	/* 0 for no limit */
+	uint64_t flight;	/* the size of a snapshot; 0 to write everything */
+	uint64_t rotate;	/* the size of a file; 0 for a single one */
+	uint32_t keep;		/* how many snapshots, or rotated files */
+	uint64_t snapshot_wait; /* or 0 */
+	VEC(struct span_limit) snapshot_spans;
 	bool block_when_full; /* rather than drop events */
 	glob_list events;     /* globs that choose the program's own events; none means all */
 	glob_list probes;     /* patterns, as probe/pattern.h reads them */

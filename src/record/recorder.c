@@ -33,12 +33,13 @@ static struct weft_error *open_recorder(struct recorder *recorder, const struct 
 		TRY(attach_open(recorder));
 
 	TRY(destination_create(&recorder->destination, options->output, user));
-	TRY(writer_open(&(struct writer_options){ .fd = recorder->destination.fd,
-						  .path = options->output,
-						  .origin = monotonic_now(),
-						  .syscalls = syscall_names,
-						  .syscall_count = syscall_name_count },
-			&recorder->writer));
+	struct writer_options writing = { .fd = recorder->destination.fd,
+					  .path = options->output,
+					  .origin = monotonic_now(),
+					  .syscalls = syscall_names,
+					  .syscall_count = syscall_name_count };
+	TRY(flight_open(recorder, user, &writing));
+	TRY(writer_open(&writing, &recorder->writer));
 	TRY(stacks_open(recorder->writer, options->stack_depth, &recorder->stacks));
 	return sources_open(recorder);
 }
@@ -103,6 +104,10 @@ static bool take_signals(struct recorder *recorder, struct received_signal *fata
 {
 	struct received_signal signal;
 	while (signals_next(&recorder->signals, &signal)) {
+		if (signal.number == SIGUSR2 && recorder->options->flight) {
+			recorder_snapshot(recorder, monotonic_now(), "SIGUSR2");
+			continue;
+		}
 		if (signal.number != SIGUSR1 && signal.number != SIGUSR2)
 			recorder->result->reason = END_SIGNAL;
 		if (!recorder->launch.pid && recorder->result->reason == END_SIGNAL)
@@ -146,11 +151,14 @@ static struct weft_error *run_rounds(struct recorder *recorder, struct received_
 			hooks->progress(hooks->context, recorder_totals(recorder, now));
 		if (!control_serve(&recorder->control))
 			break;
+		flight_tick(recorder);
 		if (now < next_flush)
 			continue;
 		next_flush = now + interval;
 		stacks_write_counts(recorder->stacks, recorder->watermark);
 		TRY(writer_flush(recorder->writer));
+		triggers_review(&recorder->flight.triggers, recorder->writer,
+				recorder->watermark - recorder->origin);
 		if (hooks->observe &&
 		    !hooks->observe(hooks->context, recorder_totals(recorder, now)))
 			break;
@@ -197,6 +205,7 @@ static struct weft_error *finish_trace(struct recorder *recorder, uint64_t end)
 	recorder_write(recorder, end, EV_weft_end, 0,
 		       &(struct ev_weft_end){ result->reason, result->status, own_cpu_time() });
 	recorder_totals(recorder, end);
+	flight_finish(recorder);
 	TRY(writer_finish(TAKE(recorder->writer), end));
 
 	struct stat file;
@@ -248,9 +257,11 @@ static struct weft_error *record_attachment(struct recorder *recorder)
 static void close_recorder(struct recorder *recorder)
 {
 	sources_close(recorder);
-	stacks_close(recorder->stacks);
+	stacks_close(TAKE(recorder->stacks));
+	flight_finish(recorder);
 	if (recorder->writer)
 		error_free(writer_finish(recorder->writer, monotonic_now()));
+	flight_free(&recorder->flight);
 	destination_close(&recorder->destination);
 	control_close(&recorder->control);
 	launch_free(&recorder->launch);

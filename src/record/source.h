@@ -148,6 +148,9 @@ void recorder_lost(struct recorder *recorder, const struct source *source, uint6
 /* Tells the user, and the trace, what is missing and the remedy. Repeats are dropped. */
 void recorder_note(struct recorder *recorder, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Has what led up to `time` written to a file, soon. Without --flight it does nothing. */
+void recorder_snapshot(struct recorder *recorder, uint64_t time, const char *reason);
+
 /* For prepare(): the command's environment. */
 const char *launch_getenv(const struct launch *launch, const char *name);
 struct weft_error *launch_setenv(struct launch *launch, const char *name, const char *value);

@@ -76,6 +76,16 @@ void stacks_flush(struct stacks *stacks)
 	namer_exchange(stacks->namer);
 }
 
+uint64_t stacks_names_asked(const struct stacks *stacks)
+{
+	return namer_asked(stacks->namer);
+}
+
+uint64_t stacks_names_given(const struct stacks *stacks)
+{
+	return namer_answered(stacks->namer);
+}
+
 static void process_free(struct process *process)
 {
 	if (!process)

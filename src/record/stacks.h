@@ -19,6 +19,9 @@ struct stacks;
 struct weft_error *stacks_open(struct writer *writer, uint32_t depth, struct stacks **out);
 /* Hands the names that are ready to the writer. Call it every round. */
 void stacks_flush(struct stacks *stacks);
+/* The stacks so far have their names once the second has reached what the first is now. */
+uint64_t stacks_names_asked(const struct stacks *stacks);
+uint64_t stacks_names_given(const struct stacks *stacks);
 /* Finishes naming first, so the writer must still be open. Accepts NULL. */
 void stacks_close(struct stacks *stacks);
 

@@ -6,6 +6,7 @@
 #include "record/cgroups.h"
 #include "record/control.h"
 #include "record/destination.h"
+#include "record/flight.h"
 #include "record/launch.h"
 #include "record/recorder.h"
 #include "record/source.h"
@@ -28,6 +29,7 @@ struct recorder {
 	struct cgroups cgroups;
 	struct destination destination;
 	struct writer *writer;
+	struct flight flight;
 	struct stacks *stacks;
 	struct tasks tasks;
 	struct control control;

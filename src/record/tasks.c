@@ -162,6 +162,9 @@ void recorder_exited(struct recorder *recorder, uint64_t time, int32_t pid, int3
 	if (status == STATUS_UNKNOWN)
 		status = tid == recorder->launch.pid ? recorder->launch.status : 0;
 	recorder_write(recorder, time, EV_task_exit, id, &(struct ev_task_exit){ status });
+	/* The command's own crash ends the recording, which writes the trace anyway. */
+	if (tid == pid && pid != recorder->launch.pid)
+		triggers_exited(&recorder->flight.triggers, time - recorder->origin, pid, status);
 	mark_exited(&recorder->tasks, thread);
 	(void)vec_push(&recorder->tasks.graves, (struct grave){ time, id, tid });
 }

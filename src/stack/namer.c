@@ -28,13 +28,15 @@ struct namer {
 	name_receiver *receive;
 	void *context;
 	questions unsent;
+	uint64_t asked_count, received_count;
 	pthread_t thread;
 	bool started;
 
-	pthread_mutex_t lock; /* guards these four */
+	pthread_mutex_t lock; /* guards these five */
 	pthread_cond_t asked;
 	questions sent;
 	struct answers answers;
+	uint64_t answered_count;
 	bool finishing;
 
 	/* The thread's own. The strings never move, so the receiver may read them meanwhile. */
@@ -103,7 +105,11 @@ static void *serve(void *argument)
 		namer->sent = (questions){ 0 };
 		last = namer->finishing;
 		pthread_mutex_unlock(&namer->lock);
+		size_t count = batch.count;
 		answer_all(namer, &batch, &namer->postponed);
+		pthread_mutex_lock(&namer->lock);
+		namer->answered_count += count;
+		pthread_mutex_unlock(&namer->lock);
 	}
 	return NULL;
 }
@@ -125,8 +131,21 @@ static bool start(struct namer *namer)
 
 void namer_ask(struct namer *namer, uint32_t ticket, struct module *module, uint64_t address)
 {
-	if (module->names && vec_push(&namer->unsent, (struct question){ ticket, module, address }))
+	if (module->names &&
+	    vec_push(&namer->unsent, (struct question){ ticket, module, address })) {
 		module_hold(module);
+		namer->asked_count++;
+	}
+}
+
+uint64_t namer_asked(const struct namer *namer)
+{
+	return namer->asked_count;
+}
+
+uint64_t namer_answered(const struct namer *namer)
+{
+	return namer->received_count;
 }
 
 void namer_exchange(struct namer *namer)
@@ -142,6 +161,7 @@ void namer_exchange(struct namer *namer)
 	}
 	struct answers answers = namer->answers;
 	namer->answers = (struct answers){ 0 };
+	namer->received_count = namer->answered_count;
 	pthread_mutex_unlock(&namer->lock);
 	if (sending)
 		pthread_cond_signal(&namer->asked);

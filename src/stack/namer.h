@@ -18,5 +18,8 @@ struct namer *namer_new(name_receiver *receive, void *context);
 void namer_ask(struct namer *namer, uint32_t ticket, struct module *module, uint64_t address);
 /* Sends off the questions so far, and passes the answers that are ready to the receiver. */
 void namer_exchange(struct namer *namer);
+/* How many questions there have been, and how many of the first have been dealt with. */
+uint64_t namer_asked(const struct namer *namer);
+uint64_t namer_answered(const struct namer *namer);
 /* Answers the rest, and frees the namer. Accepts NULL. */
 void namer_finish(struct namer *namer);

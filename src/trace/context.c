@@ -22,6 +22,7 @@ enum slot {
 	SLOT_OBJECT,
 	SLOT_OBJECT_NAME,
 	SLOT_WAIT,
+	SLOT_HELD,
 	SLOT_SPAN,
 	SLOT_COUNTER,
 	SLOT_PHASE,
@@ -202,12 +203,20 @@ static uint64_t event_key(enum slot slot, uint64_t value)
 	return value * 0x9e3779b97f4a7c15 + slot;
 }
 
+static void tell_ended(struct context *context, const struct kept_event *kept,
+		       const struct weft_event *cause)
+{
+	if (context->ended && kept && kept->serial)
+		context->ended(context, &kept->event, cause->time);
+}
+
 static bool keep(struct context *context, struct owner *owner, enum slot slot, uint64_t value,
 		 const struct weft_event *event)
 {
 	uint64_t key = event_key(slot, value);
 	size_t size = size_of_copy(event);
 	struct kept_event *kept = map_get_pointer(&owner->events, key);
+	tell_ended(context, kept, event);
 	if (!kept || kept->capacity < size) {
 		struct kept_event *larger = malloc(size);
 		if (!larger || !map_put_pointer(&owner->events, key, larger)) {
@@ -226,9 +235,11 @@ static bool keep(struct context *context, struct owner *owner, enum slot slot, u
 }
 
 /* Leaves the buffer, since the slot is likely to be filled again soon. */
-static void vacate(struct owner *owner, enum slot slot, uint64_t value)
+static void vacate(struct context *context, struct owner *owner, enum slot slot, uint64_t value,
+		   const struct weft_event *cause)
 {
 	struct kept_event *kept = map_get_pointer(&owner->events, event_key(slot, value));
+	tell_ended(context, kept, cause);
 	if (kept)
 		kept->serial = 0;
 }
@@ -283,15 +294,17 @@ static bool apply(struct context *context, const struct rule *rule, const struct
 	case DO_PUSH:
 		return ++*pushed > MAX_PUSHED || keep(context, owner, rule->slot, *pushed, event);
 	case DO_CLEAR:
-		vacate(owner, rule->slot, 0);
+		vacate(context, owner, rule->slot, 0, event);
 		return true;
 	case DO_POP:
 		if (*pushed)
-			vacate(owner, rule->slot, (*pushed)--);
+			vacate(context, owner, rule->slot, (*pushed)--, event);
 		return true;
 	case DO_CLEAR_BY: {
 		uint64_t key = event_key(rule->slot, key_value(rule, event));
-		free_event(context, map_get_pointer(&owner->events, key));
+		struct kept_event *kept = map_get_pointer(&owner->events, key);
+		tell_ended(context, kept, event);
+		free_event(context, kept);
 		map_remove(&owner->events, key);
 		return true;
 	}

@@ -26,6 +26,9 @@ struct context {
 	struct map exited[2]; /* threads whose last words are to be ignored: newer, older */
 	uint64_t serial;
 	size_t size;
+	/* Optional: is told when an event is no longer in force, because another has come at
+	 * `time`. */
+	void (*ended)(struct context *context, const struct weft_event *began, uint64_t time);
 };
 
 void context_init(struct context *context);

@@ -4,7 +4,8 @@ trace_sources = files(
   'read/catalog.c', 'read/cursor.c', 'read/decoder.c', 'read/file.c', 'read/folder.c',
   'read/merge.c', 'read/scan.c', 'read/selection.c', 'read/stack_store.c', 'read/trace.c',
   'write/appender.c', 'write/definitions.c', 'write/encoder.c', 'write/queue.c',
-  'write/segments.c', 'write/stack_table.c', 'write/writer.c',
+  'write/ring.c', 'write/rotation.c', 'write/segments.c', 'write/snapshot.c',
+  'write/stack_table.c', 'write/writer.c',
 )
 libtrace = static_library('trace', trace_sources,
   dependencies: [base, threads, dependency('libzstd'), dependency('libxxhash')])

@@ -34,9 +34,10 @@ struct trace_totals {
 	uint64_t lost;
 	uint64_t duration;
 	uint64_t bytes;
-	uint64_t wall; /* when the trace starts, in nanoseconds since 1970; 0 if unknown */
-	bool growing;  /* a file has no end mark yet */
-	bool complete; /* the writer finished, and no damage has been found */
+	uint64_t wall;	  /* when the trace starts, in nanoseconds since 1970; 0 if unknown */
+	uint64_t skipped; /* how much of the recording came before the trace's start */
+	bool growing;	  /* a file has no end mark yet */
+	bool complete;	  /* the writer finished, and no damage has been found */
 };
 
 /* A path may be a folder. The error's code is ENOEXEC for a file that is no weft trace. */

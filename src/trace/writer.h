@@ -13,6 +13,21 @@
 #include "trace/vocabulary.h"
 
 struct writer;
+struct snapshot;
+
+struct writer_rotation {
+	uint64_t size; /* of a file, roughly; 0 for a single file */
+	/* Called on the writer's own thread for an empty file, which stays the caller's. */
+	struct weft_error *(*next_file)(void *context, int *fd);
+	void *context;
+};
+
+/* Is shown an event that was in force until `time`. Both times are from the trace's start. */
+struct writer_watcher {
+	/* Returning true does what writer_hold() does. */
+	bool (*see)(void *context, const struct weft_event *began, uint64_t time);
+	void *context;
+};
 
 struct writer_options {
 	int fd;		  /* open for writing and empty; stays the caller's */
@@ -21,6 +36,11 @@ struct writer_options {
 	uint64_t wall;	  /* the origin in nanoseconds since 1970, or 0; aligns several files */
 	const struct weft_label *syscalls; /* the names of system calls, by rising number */
 	uint32_t syscall_count;
+	/* If not 0, only about this much of the newest data is kept: in memory, until the end. */
+	uint64_t flight_size;
+	struct writer_rotation rotation;
+	/* Optional: called on the writer's own thread as each wait, span or the like ends. */
+	struct writer_watcher ended;
 };
 
 struct event_head {
@@ -92,3 +112,18 @@ size_t writer_append_run(struct writer *writer, const struct packed_run *run);
 struct weft_error *writer_flush(struct writer *writer);
 /* Writes the rest and the index, and frees the writer. The trace lasts until `end`. */
 struct weft_error *writer_finish(struct writer *writer, uint64_t end);
+
+/* Shows the watcher each event that is still in force. Call it just after a flush. */
+void writer_review(struct writer *writer, struct writer_watcher watcher, uint64_t time);
+
+/* With a flight_size: keeps the oldest data from being dropped until the next snapshot. */
+void writer_hold(struct writer *writer);
+/* What led up to `time`. It lasts until `end`, unless much has followed `time`. NULL on failure. */
+struct snapshot *writer_snapshot(struct writer *writer, uint64_t time, uint64_t end);
+/*
+ * Writes it as a whole trace, with the names known by now. Any thread may, but only one at a time
+ * and before writer_finish(). `reason`, unless it is NULL, becomes the property "snapshot".
+ */
+struct weft_error *snapshot_save(const struct snapshot *snapshot, int fd, const char *path,
+				 const char *reason);
+void snapshot_free(struct snapshot *snapshot);

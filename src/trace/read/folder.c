@@ -28,9 +28,6 @@ static int is_named_as_trace(const struct dirent *entry)
 {
 	const char *name = entry->d_name;
 	size_t length = strlen(name);
-	const char *dot = strrchr(name, '.');
-	if (dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
-		length = dot - name;
 	size_t suffix = strlen(".weft");
 	return *name != '.' && length > suffix &&
 	       memcmp(name + length - suffix, ".weft", suffix) == 0;

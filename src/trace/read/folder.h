@@ -1,4 +1,4 @@
-/* A folder stands for the traces in it: NAME.weft, and NAME.weft.N as rotation leaves them. */
+/* A folder stands for the files in it that are named *.weft. */
 #pragma once
 
 #include "base/error.h"

@@ -123,6 +123,8 @@ struct trace_totals trace_totals(const struct weft_trace *trace)
 	struct trace_totals totals = { .wall = trace->wall, .complete = !trace_damage(trace, 0) };
 	for (size_t i = 0; i < trace->file_count; i++) {
 		const struct cursor *cursor = &trace->cursors[i];
+		totals.skipped = i ? MIN(totals.skipped, cursor->file.header.start)
+				   : cursor->file.header.start;
 		totals.events += cursor->file.events;
 		totals.lost += cursor->file.lost;
 		totals.bytes += cursor->file.size;

@@ -78,7 +78,7 @@ void packer_free(struct packer *packer)
 
 static struct weft_error *write_all(struct appender *appender, const void *bytes, size_t size)
 {
-	for (size_t done = 0; done < size;) {
+	for (size_t done = 0; appender->fd >= 0 && done < size;) {
 		ssize_t written = write(appender->fd, (const char *)bytes + done, size - done);
 		if (written < 0 && errno != EINTR)
 			return error_from_errno("cannot write %s", appender->path);

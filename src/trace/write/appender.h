@@ -22,7 +22,7 @@ struct weft_error *packer_pack(struct packer *packer, struct block_header header
 void packer_free(struct packer *packer);
 
 struct appender {
-	int fd;
+	int fd; /* -1 to write nothing, and only learn the size */
 	char *path;
 	struct file_header header; /* written with the first block; `wall` may change until then */
 	uint64_t size;

@@ -110,11 +110,11 @@ void definitions_repeat(struct definitions *definitions)
 	pthread_mutex_unlock(&definitions->lock);
 }
 
-void definitions_new_file(struct definitions *definitions)
+void definitions_new_file(struct definitions *definitions, location_list *unnamed)
 {
 	pthread_mutex_lock(&definitions->lock);
 	definitions->records_in_file = 0;
-	stack_table_new_file(&definitions->stacks);
+	stack_table_new_file(&definitions->stacks, unnamed);
 	pthread_mutex_unlock(&definitions->lock);
 }
 
@@ -142,6 +142,20 @@ struct weft_error *definitions_write(struct definitions *definitions, struct app
 		if (!kind)
 			return NULL;
 		TRY(appender_pack(appender, kind, &payload));
+	}
+}
+
+struct weft_error *definitions_write_names(struct definitions *definitions, location_list *unnamed,
+					   struct appender *appender)
+{
+	SCOPED_TEXT payload = { 0 };
+	for (;;) {
+		pthread_mutex_lock(&definitions->lock);
+		stack_table_take_named(&definitions->stacks, unnamed, &payload);
+		pthread_mutex_unlock(&definitions->lock);
+		if (!payload.length && !payload.failed)
+			return NULL;
+		TRY(appender_pack(appender, BLOCK_STACKS, &payload));
 	}
 }
 

@@ -37,8 +37,12 @@ void definitions_require_stacks(struct definitions *definitions, const uint32_t 
 				size_t count);
 /* Has the properties and types written again, in case their first copy comes to harm. */
 void definitions_repeat(struct definitions *definitions);
-void definitions_new_file(struct definitions *definitions);
+/* `unnamed` is as for stack_table_new_file(). */
+void definitions_new_file(struct definitions *definitions, location_list *unnamed);
 /* Writes what the file lacks. */
 struct weft_error *definitions_write(struct definitions *definitions, struct appender *appender);
+/* Writes to an earlier file the names that have come since, and takes them off its list. */
+struct weft_error *definitions_write_names(struct definitions *definitions, location_list *unnamed,
+					   struct appender *appender);
 
 void definitions_free(struct definitions *definitions);

@@ -9,17 +9,38 @@ enum {
 	/* A thread has a few more events after task.exit, so it is forgotten only some time later.
 	 */
 	EXITED_THREADS_KEPT = 1 << 15,
+	/* The flight recorder drops a segment at a time, so it has at least this many. */
+	FLIGHT_SEGMENTS = 16,
+	/* However large the checkpoint is, events get one part in this many of a rotated file. */
+	LEAST_EVENTS_SHARE = 4,
 	LONGEST_RUN =
 		256, /* so that its rows stay in the first-level cache from column to column */
 };
 
 static const struct weft_thread no_thread;
 
+void segments_show(struct segments *segments, struct writer_watcher watcher,
+		   const struct weft_event *began, uint64_t time)
+{
+	if (watcher.see(watcher.context, began, time))
+		atomic_store_explicit(&segments->ring.held, true, memory_order_relaxed);
+}
+
+static void show_ended(struct context *context, const struct weft_event *began, uint64_t time)
+{
+	struct segments *segments = CONTAINER_OF(context, struct segments, context);
+	segments_show(segments, segments->ended, began, time);
+}
+
 struct weft_error *segments_open(struct segments *segments, struct definitions *definitions,
 				 const struct writer_options *options)
 {
 	segments->definitions = definitions;
+	segments->ring.limit = options->flight_size;
+	segments->rotation.options = options->rotation;
+	segments->ended = options->ended;
 	context_init(&segments->context);
+	segments->context.ended = options->ended.see ? show_ended : NULL;
 	return appender_open(&segments->appender, options->fd, options->path,
 			     (struct file_header){ .wall = options->wall });
 }
@@ -61,6 +82,11 @@ static struct weft_error *write_block(struct segments *segments, struct block_he
 	TRY(packer_pack(&segments->packer, header, encoder->columns.items, encoder->column_count));
 	const struct text *block = &segments->packer.block;
 	*total += block->length;
+	if (segments->ring.limit) {
+		bool added = ring_add(&segments->ring, block, encoder->stacks.items,
+				      encoder->stacks.count);
+		return added ? NULL : error_no_memory();
+	}
 	definitions_require_stacks(segments->definitions, encoder->stacks.items,
 				   encoder->stacks.count);
 	TRY(definitions_write(segments->definitions, &segments->appender));
@@ -89,7 +115,7 @@ static struct weft_error *write_checkpoint(struct segments *segments, const kept
 
 static struct weft_error *open_segment(struct segments *segments)
 {
-	if (segments->checkpoint_size)
+	if (segments->checkpoint_size && !segments->ring.limit)
 		definitions_repeat(segments->definitions);
 	segments->checkpoint_size = segments->events_size = segments->event_count = 0;
 	kept_events events = { 0 };
@@ -102,9 +128,22 @@ static struct weft_error *open_segment(struct segments *segments)
 
 static bool segment_is_due(const struct segments *segments)
 {
-	return !segments->checkpoint_size ||
-	       (segments->event_count >= SEGMENT_EVENTS &&
-		segments->events_size >= segments->checkpoint_size * CHECKPOINT_RATIO);
+	uint64_t size = segments->events_size, checkpoint = segments->checkpoint_size;
+	uint64_t flight = segments->ring.limit;
+	return !checkpoint ||
+	       (segments->event_count >= SEGMENT_EVENTS && size >= checkpoint * CHECKPOINT_RATIO) ||
+	       (flight && size >= MAX(flight / FLIGHT_SEGMENTS, checkpoint / 2));
+}
+
+static struct weft_error *rotate_if_due(struct segments *segments)
+{
+	uint64_t size = segments->rotation.options.size;
+	if (!size || segments->appender.size < size ||
+	    segments->file_events_size < size / LEAST_EVENTS_SHARE)
+		return NULL;
+	segments->checkpoint_size = segments->file_events_size = 0;
+	return rotation_turn(&segments->rotation, segments->definitions, &segments->appender,
+			     segments->time);
 }
 
 static const struct row *next_row(const struct segments *segments, const struct row *row)
@@ -195,11 +234,15 @@ struct weft_error *segments_add(struct segments *segments, const struct batch *b
 {
 	if (!learn_threads(segments, batch))
 		return error_no_memory();
+	TRY(rotation_settle(&segments->rotation, segments->definitions, false));
 	if (batch->rows_end == batch->buffer)
-		return definitions_write(segments->definitions, &segments->appender);
+		return segments->ring.limit
+			       ? NULL
+			       : definitions_write(segments->definitions, &segments->appender);
 	if (batch->context)
 		return add_rows(segments, batch) ? NULL : error_no_memory();
 
+	TRY(rotate_if_due(segments));
 	if (segment_is_due(segments))
 		TRY(open_segment(segments));
 	if (!add_rows(segments, batch))
@@ -208,13 +251,47 @@ struct weft_error *segments_add(struct segments *segments, const struct batch *b
 	header.kind = BLOCK_EVENTS;
 	segments->time = header.last_time;
 	segments->event_count += header.events;
-	return write_block(segments, header, &segments->events_size);
+	TRY(write_block(segments, header, &segments->events_size));
+	segments->file_events_size += segments->packer.block.length;
+	return NULL;
+}
+
+struct snapshot *segments_snapshot(struct segments *segments, uint64_t time, uint64_t end)
+{
+	struct ring *ring = &segments->ring;
+	atomic_store_explicit(&ring->held, false, memory_order_relaxed);
+	struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
+	if (!snapshot || !ring_share(ring, time, &snapshot->blocks)) {
+		snapshot_free(snapshot);
+		return NULL;
+	}
+	snapshot->definitions = segments->definitions;
+	snapshot->limit = ring->limit;
+	snapshot->wall = segments->appender.header.wall;
+	snapshot->end = MAX(end, segments->time);
+	if (snapshot->blocks.count < ring->blocks.count)
+		snapshot->end = ring->blocks.items[snapshot->blocks.count]->header.first_time;
+	return snapshot;
+}
+
+static struct weft_error *land_flight(struct segments *segments, uint64_t end)
+{
+	struct snapshot *snapshot = segments_snapshot(segments, MAX_TIME, end);
+	if (!snapshot)
+		return error_no_memory();
+	struct weft_error *error =
+		snapshot_save(snapshot, segments->appender.fd, segments->appender.path, NULL);
+	snapshot_free(snapshot);
+	return error;
 }
 
 struct weft_error *segments_finish(struct segments *segments, uint64_t end)
 {
 	if (!segments->checkpoint_size)
 		TRY(open_segment(segments));
+	if (segments->ring.limit)
+		return land_flight(segments, end);
+	TRY(rotation_settle(&segments->rotation, segments->definitions, true));
 	definitions_repeat(segments->definitions);
 	TRY(definitions_write(segments->definitions, &segments->appender));
 	return appender_finish(&segments->appender, MAX(end, segments->time));
@@ -230,4 +307,6 @@ void segments_free(struct segments *segments)
 	encoder_free(&segments->encoder);
 	packer_free(&segments->packer);
 	appender_free(&segments->appender);
+	kept_blocks_free(&segments->ring.blocks);
+	rotation_free(&segments->rotation);
 }

@@ -169,13 +169,37 @@ bool stack_table_take_due(struct stack_table *table, struct text *records)
 	return records->length || records->failed;
 }
 
-void stack_table_new_file(struct stack_table *table)
+void stack_table_new_file(struct stack_table *table, location_list *unnamed)
 {
 	vec_each(in_file, &table->node_in_file)
 		*in_file = false;
-	vec_each(location, &table->locations)
+	vec_each(id, &table->due_locations)
+		table->failed |= unnamed && !vec_push(unnamed, *id);
+	for (uint32_t id = 1; id <= table->locations.count; id++) {
+		struct written_location *location = &table->locations.items[id - 1];
+		if (unnamed && location->in_file && !location->frame_count)
+			table->failed |= !vec_push(unnamed, id);
 		location->in_file = false;
+	}
 	table->due_locations.count = table->due_nodes.count = 0;
+}
+
+void stack_table_take_named(const struct stack_table *table, location_list *unnamed,
+			    struct text *records)
+{
+	SCOPED_TEXT body = { 0 };
+	size_t left = 0;
+	records->length = 0;
+	vec_each(id, unnamed) {
+		const struct written_location *location = &table->locations.items[*id - 1];
+		if (location->frame_count && records->length < RECORDS_SIZE) {
+			put_location(&body, *id, location);
+			put_record(records, RECORD_LOCATION, &body);
+		} else {
+			unnamed->items[left++] = *id;
+		}
+	}
+	unnamed->count = left;
 }
 
 void stack_table_free(struct stack_table *table)

@@ -25,6 +25,8 @@ struct written_location {
 	bool in_file;
 };
 
+typedef VEC(uint32_t) location_list;
+
 /* All zeros is an empty table. */
 struct stack_table {
 	struct intern_table strings;
@@ -33,7 +35,7 @@ struct stack_table {
 	VEC(bool) node_in_file;
 	uint32_t *buckets; /* node ids, by linear probing */
 	size_t bucket_count;
-	VEC(uint32_t) due_locations;
+	location_list due_locations;
 	VEC(uint32_t) due_nodes;
 	bool failed; /* memory ran out */
 };
@@ -50,6 +52,9 @@ uint32_t stack_table_stack(struct stack_table *table, const uint32_t *locations,
 void stack_table_require(struct stack_table *table, uint32_t stack);
 /* Takes up to a block's worth of what is due. False if there was nothing. */
 bool stack_table_take_due(struct stack_table *table, struct text *records);
-/* From now on the file is a new one, which has no stacks yet. */
-void stack_table_new_file(struct stack_table *table);
+/* From now on the file is a new one. Lists the names that the old one lacks, unless given NULL. */
+void stack_table_new_file(struct stack_table *table, location_list *unnamed);
+/* Takes from the list up to a block's worth of locations that have been named since. */
+void stack_table_take_named(const struct stack_table *table, location_list *unnamed,
+			    struct text *records);
 void stack_table_free(struct stack_table *table);

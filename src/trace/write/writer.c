@@ -9,11 +9,15 @@
 #include "trace/write/queue.h"
 
 enum {
-	MAX_NEW_THREADS = 1 << 14 /* in one batch */
+	MAX_NEW_THREADS = 1 << 14, /* in one batch */
+	/* A file of limited size, or the flight recorder, has room for at least this many blocks.
+	 */
+	LEAST_BLOCKS = 4,
 };
 
 struct writer {
 	struct batch *batch;
+	size_t batch_size; /* the part of a batch that is used, but for one large event */
 	uint64_t origin;
 	uint64_t newest; /* the latest time appended, from the origin */
 	uint64_t closed; /* events older than this have left for the file */
@@ -75,6 +79,9 @@ struct weft_error *writer_open(const struct writer_options *options, struct writ
 	writer->batch = queue_open(&writer->queue, &writer->segments);
 	if (!writer->batch || !copy_syscalls(writer, options))
 		return error_no_memory();
+	uint64_t limit = options->flight_size ?: options->rotation.size ?: UINT64_MAX;
+	writer->batch_size = MIN(BATCH_SIZE, limit / LEAST_BLOCKS) & -sizeof(union weft_cell);
+	writer->batch->values = writer->batch->buffer + writer->batch_size;
 	TRY(segments_open(&writer->segments, &writer->definitions, options));
 	*out = TAKE(writer);
 	return NULL;
@@ -101,6 +108,7 @@ static void submit(struct writer *writer)
 		batch_clear(writer->batch);
 	else
 		writer->batch = queue_submit(&writer->queue, writer->batch);
+	writer->batch->values = writer->batch->buffer + writer->batch_size;
 	writer->closed = writer->newest;
 	remember(writer, queue_take_error(&writer->queue));
 }
@@ -191,6 +199,8 @@ static inline union weft_cell *add_row(struct writer *writer, const struct event
 		submit(writer);
 		batch = writer->batch;
 		batch->context = context;
+		if (size + values_size > writer->batch_size)
+			batch->values = batch->buffer + size + (values_size + 7) / 8 * 8;
 	}
 	uint64_t time = from_origin(writer, head->time);
 	if (likely(time >= writer->newest)) {
@@ -401,4 +411,29 @@ struct weft_error *writer_finish(struct writer *writer, uint64_t end)
 			?: segments_finish(&writer->segments, from_origin(writer, end));
 	writer_free(writer);
 	return error;
+}
+
+void writer_review(struct writer *writer, struct writer_watcher watcher, uint64_t time)
+{
+	queue_drain(&writer->queue);
+	kept_events events = { 0 };
+	if (!context_list(&writer->segments.context, &events))
+		remember(writer, error_no_memory());
+	vec_each(kept, &events)
+		segments_show(&writer->segments, watcher, &(*kept)->event, time);
+	vec_free(&events);
+}
+
+void writer_hold(struct writer *writer)
+{
+	atomic_store_explicit(&writer->segments.ring.held, true, memory_order_relaxed);
+}
+
+struct snapshot *writer_snapshot(struct writer *writer, uint64_t time, uint64_t end)
+{
+	SCOPED(error) *error = writer_flush(writer);
+	if (error)
+		return NULL;
+	return segments_snapshot(&writer->segments, from_origin(writer, time),
+				 from_origin(writer, end));
 }
