@@ -204,6 +204,7 @@ def test_more_records_than_fit_in_memory_are_sorted_stably(tmp_path):
     trace = import_bytes(tmp_path, k.v2(
         [k.record(ticks, 100, 0x21000004 if i % 100 else 0x01400040, i)
          for i, ticks in enumerate(times)]))
+    origin = min(times)
     assert rows(trace.events("kdebug.MACH_WAIT"), "time", "channel") == sorted(
-        (times[i] - min(times), i) for i in range(0, len(times), 100))
+        (times[i] - origin, i) for i in range(0, len(times), 100))
     assert trace.info()["counts"]["kdebug.raw"] == 297_000

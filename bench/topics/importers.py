@@ -1,5 +1,6 @@
 """How fast foreign traces are imported, beside babeltrace2's reading of an LTTng trace."""
 
+import itertools
 import random
 import struct
 from collections.abc import Callable, Iterator
@@ -20,10 +21,11 @@ INPUT = Path("input")
 def rounds() -> Iterator[tuple[list[int], int, int]]:
     """Four uneven times within a block, and the threads that are switched out and in."""
     chance = random.Random(1)
-    time, running = 0, 1
+    times = itertools.accumulate(chance.randint(1, 999) for _ in itertools.count())
+    running = 1
     for _ in range(ROUNDS):
         previous, running = running, chance.randint(1, 50)
-        yield [time := time + chance.randint(1, 999) for _ in range(4)], previous, running
+        yield list(itertools.islice(times, 4)), previous, running
 
 
 def write_kdebug() -> None:
