@@ -91,10 +91,12 @@ void sink_note(struct sink *sink, const char *format, ...)
 	text_vprintf(&note, format, args);
 	va_end(args);
 	sink->options->warn(text_string(&note));
-	if (sink->writer)
+	if (sink->writer) {
 		write_note(sink, text_string(&note));
-	else
-		must(vec_push(&sink->notes, must(text_take(&note))));
+		return;
+	}
+	char *kept = must(text_take(&note));
+	must(vec_push(&sink->notes, kept));
 }
 
 void sink_damage(struct sink *sink, const struct input *input, uint64_t offset, const char *what)

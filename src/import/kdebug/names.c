@@ -58,7 +58,8 @@ struct named_type {
 
 static void set_name(struct kdebug_names *names, uint32_t id, const char *name)
 {
-	must(map_put_pointer(&names->by_id, id, must(intern_string(&names->strings, name))));
+	const char *kept = must(intern_string(&names->strings, name));
+	must(map_put_pointer(&names->by_id, id, kept));
 }
 
 static void read_code(struct kdebug_names *names, const char *line)
