@@ -29,6 +29,8 @@ subdir('src/record')
 subdir('src/import')
 subdir('src/model')
 subdir('src/diagnose')
+subdir('src/sql')
+subdir('src/export')
 subdir('src/cli')
 
 weft = executable('weft', cli_sources, dependencies: cli_dependencies, install: true)

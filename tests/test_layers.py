@@ -19,7 +19,7 @@ USES = {
     "import": ["trace"],
     "model": ["trace"],
     "diagnose": ["model"],
-    "export": ["diagnose"],
+    "export": ["sql"],
     "view": ["diagnose"],
     "sql": ["diagnose"],
     "cli": ["record", "import", "export", "view", "sql"],

@@ -9,6 +9,7 @@ cli_sources = files(
   'diff.c',
   'dump.c',
   'flight_options.c',
+  'export.c',
   'import.c',
   'info.c',
   'progress.c',
@@ -18,9 +19,10 @@ cli_sources = files(
   'recording.c',
   'report.c',
   'report_text.c',
+  'sql.c',
   'why.c',
   'targets.c',
   'main.c',
   'merge.c',
 )
-cli_dependencies = [diagnose, importers, record]
+cli_dependencies = [diagnose, exporters, importers, record]

@@ -93,10 +93,15 @@ static struct weft_error *suggest_import(char **paths, struct weft_error *error)
 	return error;
 }
 
+const char *const *reading_paths(char **operands)
+{
+	static const char *const default_paths[] = { DEFAULT_TRACE, NULL };
+	return *operands ? (const char *const *)operands : default_paths;
+}
+
 struct weft_error *reading_open(const struct reading *reading, char **paths,
 				struct weft_trace **out)
 {
-	static char *default_paths[] = { DEFAULT_TRACE, NULL };
 	if (reading->to && reading->to <= reading->from) {
 		cli_note("--to must be later than --from");
 		exit(EXIT_USAGE);
@@ -105,7 +110,7 @@ struct weft_error *reading_open(const struct reading *reading, char **paths,
 		return error_new(ENOENT,
 				 "there is no " DEFAULT_TRACE " here; name a trace, or make "
 				 "one with 'weft record -- COMMAND'");
-	paths = *paths ? paths : default_paths;
+	paths = (char **)reading_paths(paths);
 	size_t count = 0;
 	while (paths[count])
 		count++;

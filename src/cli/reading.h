@@ -23,7 +23,9 @@ extern const struct cli_option reading_options[];
 
 /* The filter that the options describe. It points into `reading`. */
 struct trace_filter reading_filter(const struct reading *reading);
-/* Opens the files, or DEFAULT_TRACE if there are none, and selects reading_filter(). */
+/* The files that were named, or DEFAULT_TRACE if none was; ended by NULL. */
+const char *const *reading_paths(char **operands);
+/* Opens reading_paths(), and selects reading_filter(). */
 struct weft_error *reading_open(const struct reading *reading, char **paths,
 				struct weft_trace **out);
 /* Tells the user of the damage met while reading. True if there was any. */
