@@ -16,9 +16,12 @@ uint64_t heaviest_key(const struct map *weights)
 
 struct place place_of_charge(struct survey *survey, const struct charge *charge)
 {
-	uint32_t stack = activity_stack(activity_at(survey->model, charge->key.activity));
-	return place_of(&survey->places,
-			stack ? stack : thread_at(survey->model, charge->key.thread)->routine);
+	struct activity activity = *activity_at(survey->model, charge->key.activity);
+	activity.coarse |= charge->key.kind == CHARGE_COARSE;
+	struct place place = place_of_activity(&survey->places, &activity);
+	return place.function ? place
+			      : place_of(&survey->places,
+					 thread_at(survey->model, charge->key.thread)->routine);
 }
 
 bool *groups_in_profile(const struct survey *survey, const struct profile *profile)

@@ -39,8 +39,8 @@ static void note_access(struct inquiry *inquiry)
 	model_each_thread(thread, model)
 		running += thread->time_in[STATE_RUNNING];
 	if (!model->has_samples && running > 5 * LEAST_TIME)
-		add(inquiry,
-		    "There are no samples, so CPU time is coarse: it is placed at the next wait.");
+		add(inquiry, "There are no samples, so CPU time is coarse: it is placed between "
+			     "the calls that could block.");
 }
 
 static void note_stacks(struct inquiry *inquiry, const struct blames *blames)

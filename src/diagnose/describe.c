@@ -42,11 +42,17 @@ struct subject {
 	const char *call;
 };
 
+static bool is_coarse(const struct subject *it)
+{
+	return it->activity->coarse || it->cause->typical->charge->key.kind == CHARGE_COARSE;
+}
+
 /* The function that the typical part was in, if that is not the one named. */
 static const char *within(const struct subject *it)
 {
 	struct place inner = place_of(&it->inquiry->survey.places, it->activity->stack);
-	if (!inner.function || inner.function == it->cause->place.function || inner.outermost)
+	if (is_coarse(it) || !inner.function || inner.function == it->cause->place.function ||
+	    inner.outermost)
 		return "";
 	return phrase(it->inquiry, " in %s", phrase_function(it->inquiry, inner));
 }
@@ -235,6 +241,10 @@ static const char *summarise(const struct subject *it, const struct verdict *ver
 	case REASON_CROWDED ... REASON_THROTTLED:
 		return summarise_queueing(it, verdict);
 	default:
+		if (is_coarse(it))
+			return phrase(inquiry,
+				      "somewhere in or under %s; there are no samples to say where",
+				      it->function);
 		return phrase_place(inquiry, it->cause->place);
 	}
 }
@@ -267,7 +277,7 @@ static void describe_other(const struct subject *it, const struct verdict *verdi
 	if (cause->class == CLASS_RUNQUEUE)
 		return;
 	add_detail(finding, "stack", phrase_callers(inquiry, cause->place, finding->stack));
-	if (cause->class == CLASS_CPU && !cause->spread)
+	if (cause->class == CLASS_CPU && !cause->spread && !is_coarse(it))
 		add_callee(it, finding);
 	if (cause->class != CLASS_CPU && cause->class != CLASS_MEMORY && it->activity->file) {
 		finding->resource = phrase_resource_name(inquiry, it->activity->file);

@@ -204,3 +204,12 @@ struct place place_in_common(struct places *places, uint32_t stack, uint32_t oth
 	}
 	return (struct place){ 0 };
 }
+
+struct place place_of_activity(struct places *places, const struct activity *activity)
+{
+	if (!activity->coarse)
+		return place_of(places, activity_stack(activity));
+	struct place common = place_in_common(places, activity->stack, activity->site);
+	struct own_frames own = own_frames(places, activity->stack);
+	return common.function || !own.count ? common : place_at(places, &own, own.count - 1);
+}

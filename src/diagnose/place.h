@@ -37,6 +37,8 @@ void places_focus(struct places *places, const struct profile *profile);
 void places_free(struct places *places);
 
 struct place place_of(struct places *places, uint32_t stack);
+/* The same for an activity. Coarse time goes to the caller that its two ends have in common. */
+struct place place_of_activity(struct places *places, const struct activity *activity);
 /* The innermost own function, with none passed over. */
 struct place place_innermost(struct places *places, uint32_t stack);
 /* The innermost own function of `stack` that `other` has too, if there is one. */

@@ -196,8 +196,7 @@ static void mark_removed(struct inquiry *inquiry, struct replay *replay, const s
 		}
 		enum reason reason =
 			reason_for(model, activity->running ? CHARGE_WORK : CHARGE_WAIT, i);
-		uint32_t function =
-			place_of(&inquiry->survey.places, activity_stack(activity)).function;
+		uint32_t function = place_of_activity(&inquiry->survey.places, activity).function;
 		bool its_own_cost = reason == REASON_WEFT && cause->class == CLASS_SYSCALL;
 		replay->removed[i] = (class_of(reason) == cause->class || its_own_cost) &&
 				     map_get(&functions, function) &&

@@ -15,7 +15,7 @@ struct arrival {
 /* The events that the model listens to. Each has a handler, on_FACILITY_NAME(). */
 /* clang-format off */
 #define THREAD_EVENTS(X) \
-	X(sched, out) X(sched, in) X(sched, wake) X(sched, usage) X(cpu, sample) \
+	X(sched, out) X(sched, in) X(sched, wake) X(sched, usage) X(cpu, sample) X(cpu, stretch) \
 	X(task, start) X(task, exec) X(task, name) X(task, exit) X(task, standing) X(task, sample) \
 	X(syscall, enter) X(syscall, exit) X(file, descriptor) X(fault, enter) X(fault, exit) \
 	X(thread, start) X(thread, create) X(thread, exit) \

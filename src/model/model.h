@@ -27,15 +27,17 @@ struct activity {
 	bool in_kernel : 1;	  /* of a sample */
 	bool after_call : 1;	  /* of a sample: `call` is only the last one that it made */
 	bool unplaced : 1;	  /* of a sample in the kernel: `stack` is only a recent one */
+	bool coarse : 1;	  /* of a sample: it ran somewhere between `site` and `stack` */
 	bool timed_out : 1;	  /* of a wait: only the clock ended it */
 	bool uninterruptible : 1; /* of a wait */
 	uint64_t time;		  /* over all threads, once the model is finished */
 };
 
 struct process {
-	uint32_t main;	 /* its first thread */
-	uint32_t parent; /* the process that forked it */
-	uint32_t ender;	 /* the thread that called exit */
+	uint32_t main;		     /* its first thread */
+	uint32_t parent;	     /* the process that forked it */
+	uint32_t ender;		     /* the thread that called exit */
+	uint32_t last_child_to_exit; /* its first thread */
 	int32_t pid;
 	int status; /* as wait() gives it */
 	const char *command;

@@ -34,6 +34,49 @@ void on_cpu_sample(const struct arrival *at, const struct ev_cpu_sample *event)
 	at->model->has_samples = true;
 }
 
+/* The middle of the thread's latest long run, which a call that has just blocked may have ended. */
+static uint64_t middle_of_run(const struct thread *thread, uint64_t now)
+{
+	enum {
+		SLICES_TRIED = 4
+	};
+	uint64_t longest = 0;
+	uint64_t middle = now;
+	size_t count = thread->slices.count;
+	for (size_t i = count - MIN(count, SLICES_TRIED); i < count; i++) {
+		const struct slice *slice = &thread->slices.items[i];
+		uint64_t from = MAX(slice->start, thread->recent.since);
+		uint64_t to = i + 1 < count ? slice[1].start : now;
+		if (slice->state == STATE_RUNNING && to > from + longest) {
+			longest = to - from;
+			middle = from + longest / 2;
+		}
+	}
+	return middle;
+}
+
+/* A stretch is a coarse sample: of calls if they filled most of it, else of the code between. */
+void on_cpu_stretch(const struct arrival *at, const struct ev_cpu_stretch *event)
+{
+	struct thread *thread = at->thread;
+	bool calling = thread->recent.call_time * 2 > event->cpu_time;
+	struct activity activity = {
+		.call = calling ? thread->last_call : 0,
+		.file = calling ? thread->last_file : 0,
+		.site = calling ? 0 : thread->recent.sample_stack,
+		.stack = at->event->stack,
+		.running = true,
+		.coarse = !calling,
+	};
+	struct sample sample = { middle_of_run(thread, at->time),
+				 model_activity(at->model, &activity),
+				 MIN(event->cpu_time, UINT32_MAX) };
+	must(vec_push(&thread->samples, sample));
+	thread->recent.since = at->time;
+	thread->recent.call_time = 0;
+	thread->recent.sample_stack = at->event->stack;
+}
+
 void on_sched_usage(const struct arrival *at, const struct ev_sched_usage *event)
 {
 	at->thread->reported_running += event->running;

@@ -111,8 +111,11 @@ static struct signal_mark likely_waker(const struct arrival *at, enum call_kind 
 {
 	const struct model *model = at->model;
 	const struct resource *file = resource_at(model, at->thread->call.file);
-	if (kind == CALL_CHILD_WAIT && result > 0) {
-		const struct thread *child = model_thread_by_tid(model, at->thread, result);
+	if (kind == CALL_CHILD_WAIT && result >= 0) {
+		const struct thread *child =
+			result ? model_thread_by_tid(model, at->thread, result)
+			       : thread_at(model,
+					   process_of(model, at->thread)->last_child_to_exit);
 		if (child && child->ended)
 			return (struct signal_mark){ .time = child->end, .thread = child->index };
 	}

@@ -100,6 +100,8 @@ void on_task_exit(const struct arrival *at, const struct ev_task_exit *event)
 	struct process *process = process_of(at->model, at->thread);
 	if (event->status)
 		process->status = event->status;
+	if (process->main == at->thread->index)
+		at->model->processes.items[process->parent].last_child_to_exit = process->main;
 	at->thread->exiting = at->thread->ended = true;
 	at->thread->end = at->time;
 }
@@ -108,8 +110,10 @@ void on_task_standing(const struct arrival *at, const struct ev_task_standing *e
 {
 	if (at->event->stack)
 		at->thread->standing = at->event->stack;
+	bool since_call = !at->model->has_switches && at->thread->call.call;
 	if (!event->running)
-		timeline_enter(at->thread, STATE_BLOCKED, at->time);
+		timeline_enter(at->thread, STATE_BLOCKED,
+			       since_call ? at->thread->call.since : at->time);
 }
 
 void on_thread_start(const struct arrival *at, const struct ev_thread_start *event)

@@ -27,7 +27,7 @@ uint32_t model_activity(struct model *model, const struct activity *activity)
 		activity->stack,
 		activity->running | activity->in_kernel << 1 | activity->after_call << 2 |
 			activity->timed_out << 3 | activity->uninterruptible << 4 |
-			activity->unplaced << 5,
+			activity->unplaced << 5 | activity->coarse << 6,
 	};
 	uint32_t number = must(intern(&model->activity_numbers, key, sizeof(key)));
 	if (number == model->activities.count)
@@ -89,7 +89,8 @@ void timeline_infer_waker(struct model *model, struct thread *thread, size_t fir
 	if (model->has_wakers || !signal->thread || signal->thread == thread->index)
 		return;
 	size_t at = thread->slices.count - 1;
-	while (at > first && thread->slices.items[at].state != STATE_BLOCKED)
+	while (at > first && (thread->slices.items[at].state != STATE_BLOCKED ||
+			      thread->slices.items[at].start > signal->time))
 		at--;
 	struct slice *blocked = &thread->slices.items[at];
 	if (at < first || at + 1 == thread->slices.count || blocked->state != STATE_BLOCKED ||
