@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-vm lint bench install deb clean
+.PHONY: all demo test test-full test-vm lint bench install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -21,11 +21,14 @@ demo:
 	$(CC) -O2 -g -pthread examples/slow_cache.c -o $(BUILD)/slow_cache
 	$(BUILD)/weft why -- $(BUILD)/slow_cache
 
-test:
-	@scripts/install-packages build test
+# TESTS is passed to pytest. Only test-full runs the tests that are marked as slow.
+test: SELECT = -m "not slow"
+test-full: GROUPS = full
+test test-full:
+	@scripts/install-packages build test $(GROUPS)
 	@$(MAKE) all
 	ninja -C $(BUILD) unit-tests
-	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest $(TESTS)
+	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest $(SELECT) $(TESTS)
 
 test-vm:
 	@scripts/install-packages build test vm

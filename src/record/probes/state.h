@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "record/guest.h" /* before elf.h, which has an EV_NONE of its own */
+#include "record/guests/handler.h" /* before elf.h, which has an EV_NONE of its own */
 
 #include "base/intern.h"
 #include "probe/patch.h"

@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
-#include "record/declaration.h"
-#include "record/guest.h"
-#include "record/switch_on.h"
+#include "record/guests/declaration.h"
+#include "record/guests/handler.h"
+#include "record/guests/switch_on.h"
 
 /* The field that only the events that were cut have. */
 #define CUT_MARK "truncated"

@@ -1,4 +1,4 @@
-#include "record/guest_sync.h"
+#include "record/guests/sync.h"
 
 #include <string.h>
 

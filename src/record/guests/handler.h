@@ -2,7 +2,7 @@
  * The source that reads what traced processes write to the arena.
  *
  * It knows threads, chunks and clocks, but not what records mean: each range of kinds has a
- * handler, listed in guest_handlers.def. Handlers are called in the order of the trace.
+ * handler, listed in handlers.def. Handlers are called in the order of the trace.
  */
 #pragma once
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "record/guest_sync.h"
+#include "record/guests/sync.h"
 
 #define LONG_WAIT (500 * MILLISECOND)
 

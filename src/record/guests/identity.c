@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "record/guest_door.h"
-#include "record/guest_state.h"
+#include "record/guests/door.h"
+#include "record/guests/state.h"
 #include "record/procfs.h"
 
 enum {

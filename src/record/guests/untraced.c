@@ -6,7 +6,7 @@
 #include "base/intern.h"
 #include "base/map.h"
 #include "base/units.h"
-#include "record/guest.h"
+#include "record/guests/handler.h"
 
 /* Loading a large program's libraries can take seconds. */
 #define LONGEST_START (10 * SECOND)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/guest.h"
-#include "record/guest_clock.h"
+#include "record/guests/clock.h"
+#include "record/guests/handler.h"
 
 /* A handler, ready to be called. */
 struct bound_handler {
@@ -71,7 +71,7 @@ struct guests {
 	uint64_t nameless;    /* records of unknown threads since the last report */
 };
 
-/* guest_lane.c */
+/* lane.c */
 void lane_init(struct lane_reader *lane, struct tenant *tenant, _Atomic uint32_t *first);
 /* Looks for new records, and offers the lane to the recorder if there are some. */
 void lane_poll(struct lane_reader *lane);
@@ -80,7 +80,7 @@ void load_registers(const struct wire_stack *saved, struct stack_snapshot *out);
 /* Lets guests take a slot or a chunk again. */
 void give_back(_Atomic uint64_t *taken, uint32_t number);
 
-/* guest_tenants.c */
+/* tenants.c */
 /* Takes up new slots, and frees those that have been forgotten. */
 void tenants_update(struct guests *guests, uint64_t now);
 void tenants_find_gone(struct guests *guests, uint64_t now);
@@ -88,11 +88,11 @@ void tenants_find_gone(struct guests *guests, uint64_t now);
 bool tenant_introduce(struct tenant *tenant, uint64_t time);
 void tenants_free(struct guests *guests);
 
-/* guest_identity.c */
+/* identity.c */
 /* 0 stands for the recorder, and for an unknown namespace. */
 uint64_t pid_namespace_of(int32_t pid);
 /* Turns the ids that a slot claims into the recorder's. False if they cannot be believed. */
 bool identify(struct guests *guests, struct guest_task *task, uint64_t pid_namespace);
 
-/* guest_launch.c */
+/* launch.c */
 struct weft_error *guest_prepare_launch(const struct guests *guests, struct launch *launch);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "record/guest_state.h"
+#include "record/guests/state.h"
 #include "record/procfs.h"
 #include "wire/invitation.h"
 

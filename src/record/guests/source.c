@@ -1,6 +1,6 @@
 #include "base/units.h"
-#include "record/guest_door.h"
-#include "record/guest_state.h"
+#include "record/guests/door.h"
+#include "record/guests/state.h"
 #include "record/stacks.h"
 
 #define CHORE_INTERVAL (100 * MILLISECOND)
@@ -14,12 +14,12 @@ enum {
 };
 
 #define HANDLER(name) extern const struct guest_handler name##_handler;
-#include "record/guest_handlers.def"
+#include "record/guests/handlers.def"
 #undef HANDLER
 
 static const struct guest_handler *const handlers[] = {
 #define HANDLER(name) &name##_handler,
-#include "record/guest_handlers.def"
+#include "record/guests/handlers.def"
 #undef HANDLER
 	NULL,
 };

@@ -1,4 +1,4 @@
-#include "record/declaration.h"
+#include "record/guests/declaration.h"
 
 #include "trace/packed.h"
 

@@ -1,4 +1,4 @@
-#include "record/switch_on.h"
+#include "record/guests/switch_on.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "record/guest_door.h"
+#include "record/guests/door.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "record/declaration.h"
+#include "record/guests/declaration.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "record/guest_clock.h"
+#include "record/guests/clock.h"
 
 #include <string.h>
 

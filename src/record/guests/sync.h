@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/guest.h"
+#include "record/guests/handler.h"
 
 /* What the recorder keeps for each slot. */
 struct sync_thread {
@@ -43,7 +43,7 @@ const struct function_facts *facts_of(struct wire_mark mark);
 /* NULL when memory runs out. */
 struct sync_thread *sync_thread_of(struct sync_state *sync, const struct guest_task *task);
 
-/* guest_holders.c: what is read from the slots. */
+/* holders.c: what is read from the slots. */
 void write_held(struct sync_state *sync, const struct guest_task *task, uint64_t time,
 		struct wire_mark taken);
 void write_tally(struct sync_state *sync, const struct guest_task *task, uint64_t time);

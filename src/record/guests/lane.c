@@ -6,7 +6,7 @@
  */
 #include <string.h>
 
-#include "record/guest_state.h"
+#include "record/guests/state.h"
 
 /* Far more than an honest thread can write in a round. It ends a chain that loops. */
 #define ROUND_ALLOWANCE (2 * sizeof(struct wire_arena))

@@ -6,7 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "record/descriptors.h"
-#include "record/guest.h"
+#include "record/guests/handler.h"
 #include "record/syscalls.h"
 #include "wire/libc.h"
 

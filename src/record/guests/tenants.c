@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "record/guest_state.h"
+#include "record/guests/state.h"
 
 /* A thread is looked for when its age has doubled, and at least this often. */
 #define LONGEST_CHECK_INTERVAL (2 * SECOND)
