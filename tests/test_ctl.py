@@ -110,6 +110,17 @@ def test_kernel_classes_change(bpf, start):
             ] == [("start", 0), ("kernel=sched,syscall,timer", 1), ("kernel=off", 0)]
 
 
+def test_probes_come_and_go(start):
+    recording = start()
+    assert "no_such" in recording.ctl("probe", "take_locks", "no_such", status=1).stderr
+    assert "is not among the probes" in recording.ctl("unprobe", "take_locks", status=1).stderr
+    stretches = recording.steer("probe take_*", "pause", "resume", "unprobe take_*")
+    assert [(change, count(events, "function.exit")) for change, events in stretches] == [
+        ("start", 0), ("probes=take_*", 1), ("paused=yes", 0), ("paused=no", 1),
+        ("probes=none", 0)
+    ]
+
+
 def test_a_pause_silences_every_source(bpf, start):
     stretches = start("--sync", "all").steer("pause", "pause", "resume")
     assert [(change, own(events), count(events, "syscall.enter", call="getppid"),

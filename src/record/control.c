@@ -82,16 +82,20 @@ static struct weft_error *resume_sources(struct request *request)
 	return NULL;
 }
 
-/* Gives each word to the parser of an option of `weft record`. */
-static struct weft_error *set_option(struct request *request, const char *option)
+/* Gives the word to the parser of an option of `weft record`. */
+static struct weft_error *set_value(struct request *request, const char *option, const char *word)
 {
 	struct control *control = request->control;
-	for (const char *word; (word = take_word(request));) {
-		const char *value = intern_string(&control->words, word);
-		if (!value)
-			return error_no_memory();
-		TRY(control->recorder->hooks->set_option(&request->wanted, option, value));
-	}
+	const char *value = intern_string(&control->words, word);
+	if (!value)
+		return error_no_memory();
+	return control->recorder->hooks->set_option(&request->wanted, option, value);
+}
+
+static struct weft_error *set_option(struct request *request, const char *option)
+{
+	for (const char *word; (word = take_word(request));)
+		TRY(set_value(request, option, word));
 	return NULL;
 }
 
@@ -111,6 +115,37 @@ static struct weft_error *set_events(struct request *request)
 	return set_option(request, "event");
 }
 
+static const char **find_probe(struct request *request, const char *word)
+{
+	vec_each(probe, &request->wanted.probes) {
+		if (strcmp(*probe, word) == 0)
+			return probe;
+	}
+	return NULL;
+}
+
+static struct weft_error *add_probes(struct request *request)
+{
+	for (const char *word; (word = take_word(request));)
+		if (!find_probe(request, word))
+			TRY(set_value(request, "probe", word));
+	return NULL;
+}
+
+static struct weft_error *remove_probes(struct request *request)
+{
+	glob_list *probes = &request->wanted.probes;
+	for (const char *word; (word = take_word(request));) {
+		const char **probe = find_probe(request, word);
+		if (!probe)
+			return error_new(
+				ENOENT, "'%s' is not among the probes that `weft ctl` lists", word);
+		memmove(probe, probe + 1, (vec_last(probes) - probe) * sizeof(*probe));
+		probes->count--;
+	}
+	return NULL;
+}
+
 static const struct action {
 	const char *name;
 	struct weft_error *(*run)(struct request *request);
@@ -120,6 +155,7 @@ static const struct action {
 	{ "snapshot", snapshot, NO_SETTING },	      { "pause", pause_sources, SETTING_PAUSED },
 	{ "resume", resume_sources, SETTING_PAUSED }, { "kernel", set_kernel, SETTING_KERNEL },
 	{ "sync", set_sync, SETTING_SYNC },	      { "events", set_events, SETTING_EVENTS },
+	{ "probe", add_probes, SETTING_PROBES },      { "unprobe", remove_probes, SETTING_PROBES },
 };
 
 static struct weft_error *adjust_sources(struct recorder *recorder)
@@ -185,10 +221,12 @@ static struct weft_error *change(struct request *request, const struct action *a
 
 	request->wanted = *recorder->options;
 	bool copied = copy_list(&request->wanted.events);
+	copied &= copy_list(&request->wanted.probes);
 	struct weft_error *error = copied ? action->run(request) : error_no_memory();
 	if (!error)
 		error = apply(request, &control_settings[action->setting]);
 	vec_free(&request->wanted.events);
+	vec_free(&request->wanted.probes);
 	return error;
 }
 

@@ -43,11 +43,17 @@ static void describe_events(const struct record_options *options, struct text *o
 	describe_globs(&options->events, "*", out);
 }
 
+static void describe_probes(const struct record_options *options, struct text *out)
+{
+	describe_globs(&options->probes, "none", out);
+}
+
 const struct control_setting control_settings[SETTING_COUNT] = {
 	[SETTING_PAUSED] = { "paused", NULL, describe_paused },
 	[SETTING_KERNEL] = { "kernel", "kernel", describe_kernel },
 	[SETTING_SYNC] = { "sync", "guest", describe_sync },
 	[SETTING_EVENTS] = { "events", "guest", describe_events },
+	[SETTING_PROBES] = { "probes", "guest", describe_probes },
 };
 
 const struct source_slot *control_missing_source(const struct recorder *recorder,
