@@ -9,14 +9,13 @@
 
 #include "record/probes/state.h"
 
+#include "record/probes/breakpoints.h"
 #include "wire/uprobe.h"
 
 extern const unsigned char uprobe_object[];
 extern const unsigned long uprobe_object_size;
 
 enum {
-	/* Each takes two descriptors, and the kernel some milliseconds to remove. */
-	BREAKPOINT_LIMIT = 256,
 	QUEUE_LIMIT = 64 << 20,
 	USUAL_HIT_COST = 2000,
 	DEAREST_HIT = 20000,
@@ -26,7 +25,7 @@ struct attachment {
 	int32_t pid;
 	struct probe *probe;
 	uint32_t capture;
-	VEC(struct bpf_link *) links;
+	link_list links;
 };
 
 /* A record in the queue is preceded by its size. */
@@ -35,9 +34,10 @@ struct uprobes {
 	struct probes *probes;
 	struct weft_error *failure; /* why there can be none */
 	struct bpf_object *object;
+	struct bpf_program *program;
 	struct ring_buffer *ring;
 	VEC(struct attachment) attachments;
-	size_t breakpoints;
+	size_t link_count;
 	struct text queue;
 	size_t delivered;
 	bool drained; /* for the last time */
@@ -113,7 +113,11 @@ static struct weft_error *load(struct uprobes *uprobes)
 	if (!getenv("WEFT_BPF_LOG"))
 		libbpf_set_print(NULL);
 	uprobes->object = bpf_object__open_mem(uprobe_object, uprobe_object_size, NULL);
-	int result = uprobes->object ? bpf_object__load(uprobes->object) : -errno;
+	if (!uprobes->object)
+		return error_from_errno("cannot read the program for uprobes");
+	uprobes->program = bpf_object__next_program(uprobes->object, NULL);
+	breakpoints_prepare(uprobes->program);
+	int result = bpf_object__load(uprobes->object);
 	if (result == -EPERM)
 		return error_new(EPERM, "a uprobe needs root");
 	if (result)
@@ -134,39 +138,24 @@ static struct uprobes *uprobes_of(struct probes *probes)
 
 static void detach(struct uprobes *uprobes, struct attachment *attachment)
 {
-	for (size_t i = attachment->links.count; i-- > 0;)
-		bpf_link__destroy(attachment->links.items[i]);
-	uprobes->breakpoints -= attachment->links.count;
-	vec_free(&attachment->links);
+	uprobes->link_count -= attachment->links.count;
+	breakpoints_remove(&attachment->links);
 }
 
-static bool add_breakpoint(struct uprobes *uprobes, struct attachment *attachment, int fd,
-			   struct site site)
+static struct breakpoint breakpoint_at(const struct attachment *attachment, struct site site)
 {
 	const struct probe *probe = attachment->probe;
 	const struct image *image = probe->module->image;
-	bool has_values = site.kind == WIRE_SITE_RETURN ? probe->recipe.result.type != VALUE_IGNORED
-			  : site.kind == WIRE_SITE_JUMP ? false
-							: probe->recipe.argument_count > 0;
+	bool has_values = site.kind == WIRE_SITE_RETURN
+				  ? probe->recipe.result.type != VALUE_IGNORED
+				  : site.kind != WIRE_SITE_JUMP && probe->recipe.argument_count;
 	struct uprobe_site cookie = { wire_site_word(probe->id, site.kind),
 				      has_values ? probe->capture : 0, attachment->pid };
-	LIBBPF_OPTS(bpf_uprobe_opts, options);
-	memcpy(&options.bpf_cookie, &cookie, sizeof(cookie));
+	struct breakpoint breakpoint = { .offset = image_offset(image, site.address) };
+	memcpy(&breakpoint.cookie, &cookie, sizeof(cookie));
 	if (probe->marker && probe->marker->semaphore)
-		options.ref_ctr_offset = image_offset(image, probe->marker->semaphore);
-
-	char path[sizeof("/proc/self/fd/-2147483648")];
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (!vec_reserve(&attachment->links, attachment->links.count + 1))
-		return false;
-	struct bpf_link *link = bpf_program__attach_uprobe_opts(
-		bpf_object__find_program_by_name(uprobes->object, "on_uprobe"), attachment->pid,
-		path, image_offset(image, site.address), &options);
-	if (link) {
-		attachment->links.items[attachment->links.count++] = link;
-		uprobes->breakpoints++;
-	}
-	return link;
+		breakpoint.semaphore = image_offset(image, probe->marker->semaphore);
+	return breakpoint;
 }
 
 /* Gives a caveat, or NULL. */
@@ -187,30 +176,34 @@ static const char *find_exits(struct probes *probes, struct probe *probe, struct
 	return NULL;
 }
 
-/* The entry goes last: no call then begins before its end can be seen, and where one instruction
- * is both, the kernel runs the newer probe first. */
+/* The entry goes last, so that no call begins before its end can be seen, and so that it runs
+ * first where one instruction is both. */
 static const char *add_breakpoints(struct uprobes *uprobes, struct attachment *attachment, int fd,
-				   struct sites *sites)
+				   const struct sites *exits)
 {
 	const struct probe *probe = attachment->probe;
-	struct site entry = { probe->address, probe->marker ? WIRE_SITE_MARKER : WIRE_SITE_ENTRY };
-	if (!vec_push(&sites->list, entry))
-		return "out of memory";
-	if (uprobes->breakpoints + sites->list.count > BREAKPOINT_LIMIT)
+	if (uprobes->link_count >= breakpoints_link_limit())
 		return "there are too many uprobes; choose fewer functions";
-
 	if (probe->capture)
 		bpf_map_update_elem(map_descriptor(uprobes, "captures"), &probe->capture,
 				    intern_at(&uprobes->probes->captures, probe->capture)->bytes,
 				    BPF_ANY);
-	vec_each(site, &sites->list) {
-		if (!add_breakpoint(uprobes, attachment, fd, *site)) {
-			snprintf(uprobes->refusal, sizeof(uprobes->refusal),
-				 "the kernel refuses a uprobe there: %s", strerror(errno));
-			return uprobes->refusal;
-		}
-	}
-	return NULL;
+
+	size_t count = exits->list.count + 1;
+	struct breakpoint *list = calloc(count, sizeof(*list));
+	if (!list)
+		return "out of memory";
+	struct site entry = { probe->address, probe->marker ? WIRE_SITE_MARKER : WIRE_SITE_ENTRY };
+	for (size_t i = 0; i < count; i++)
+		list[i] = breakpoint_at(attachment, i + 1 < count ? exits->list.items[i] : entry);
+
+	bool set = breakpoints_set(uprobes->program, attachment->pid, fd, list, count,
+				   &attachment->links);
+	snprintf(uprobes->refusal, sizeof(uprobes->refusal),
+		 "the kernel refuses a uprobe there: %s", strerror(errno));
+	uprobes->link_count += attachment->links.count;
+	free(list);
+	return set ? NULL : uprobes->refusal;
 }
 
 static bool is_current(const struct attachment *attachment)
