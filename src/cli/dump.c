@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/must.h"
 #include "base/units.h"
+#include "cli/call_tree.h"
 #include "cli/reading.h"
 #include "trace/show.h"
 
@@ -16,6 +17,7 @@ struct dump_settings {
 	struct reading reading;
 	bool json;
 	bool stacks;
+	bool tree;
 };
 
 /* What is the same from line to line is made once, and kept as pieces. */
@@ -227,8 +229,13 @@ static int run_dump(int argc, char **argv)
 	struct dump_settings settings = { 0 };
 	char **paths = command_parse(&dump_command, argc, argv, &settings);
 	struct dump dump = { .settings = &settings };
-	struct weft_error *error =
-		reading_open(&settings.reading, paths, &dump.trace) ?: put_events(&dump);
+	if (settings.tree && (settings.json || settings.stacks))
+		command_usage_error(&dump_command, "--tree goes with neither --json nor --stacks");
+	struct weft_error *error = reading_open(&settings.reading, paths, &dump.trace);
+	if (!error)
+		error = settings.tree
+				? print_call_tree(dump.trace, reading_filter(&settings.reading))
+				: put_events(&dump);
 	trace_close(dump.trace);
 	text_free(&dump.out);
 	text_free(&dump.thread_piece);
@@ -244,12 +251,18 @@ static const struct cli_option stacks_option[] = {
 	{ 0 },
 };
 
+static const struct cli_option tree_option[] = {
+	{ "tree", 0, NULL, "show only probed calls, indented and timed", option_set_flag },
+	{ 0 },
+};
+
 const struct command dump_command = {
 	.name = "dump",
 	.operands = "[FILE]...",
 	.summary = "List the events of a trace in time order",
 	.groups = { { json_option, offsetof(struct dump_settings, json) },
 		    { stacks_option, offsetof(struct dump_settings, stacks) },
+		    { tree_option, offsetof(struct dump_settings, tree) },
 		    { reading_options, offsetof(struct dump_settings, reading) } },
 	.run = run_dump,
 };

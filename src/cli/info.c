@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/must.h"
 #include "base/units.h"
+#include "cli/probe_list.h"
 #include "cli/reading.h"
 #include "trace/vocabulary.h"
 
@@ -30,6 +31,7 @@ struct summary {
 	struct named sources; /* twice the number of its detail, plus one if it is on */
 	struct intern_table details;
 	struct intern_table notes;
+	struct probe_list probes;
 };
 
 static uint64_t *value_of(struct named *named, const char *name, size_t size)
@@ -65,6 +67,8 @@ static void take_remark(struct summary *summary, const struct weft_event *event)
 		const struct ev_weft_lost *lost = event->cells;
 		*value_of(&summary->losses, lost->source->data, lost->source->size) += lost->count;
 		summary->lost += lost->count;
+	} else if (!event->thread->index) {
+		probe_list_take(&summary->probes, summary->trace, event);
 	}
 }
 
@@ -177,6 +181,7 @@ static void write_json(struct text *out, const struct summary *summary)
 	}
 	json_close_object(out);
 	json_facilities(out, trace);
+	probe_list_json(&summary->probes, out);
 	json_open_array(out, "notes");
 	for (size_t i = 0; i < summary->notes.copies.count; i++)
 		json_string(out, NULL, string_at(&summary->notes, i));
@@ -236,6 +241,7 @@ static void write_text(struct text *out, const struct summary *summary)
 			 format_count(summary->losses.values.items[i]).text);
 	for (size_t i = 0; i < summary->notes.copies.count; i++)
 		put_line(out, "  %s", string_at(&summary->notes, i));
+	probe_list_text(&summary->probes, out);
 	if (summary->events)
 		text_puts(out, "\nEvents\n");
 	for (size_t i = 0; i < summary->counts.values.count; i++)
@@ -267,6 +273,7 @@ static int run_info(int argc, char **argv)
 	named_free(&summary.sources);
 	intern_free(&summary.details);
 	intern_free(&summary.notes);
+	probe_list_free(&summary.probes);
 	reading_free(&settings.reading);
 	return cli_status(error);
 }

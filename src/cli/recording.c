@@ -304,6 +304,13 @@ static int exit_status(const struct record_result *result, const struct weft_err
 	return WEXITSTATUS(result->status);
 }
 
+static bool steer(void *context, struct record_options *options,
+		  const struct record_progress *progress)
+{
+	struct recording *recording = context;
+	return recording->steer(recording->context, options, progress);
+}
+
 bool recording_run(const struct command *command, struct record_options *options, char **operands,
 		   struct recording *recording)
 {
@@ -322,6 +329,7 @@ bool recording_run(const struct command *command, struct record_options *options
 				      .note = print_note,
 				      .progress = progress_possible() ? show_progress : NULL,
 				      .observe = recording->observe ? observe : NULL,
+				      .steer = recording->steer ? steer : NULL,
 				      .set_option = set_option };
 	SCOPED(error) *error = record_run(options, &hooks, &recording->result);
 	progress_erase(&recording->progress);

@@ -17,8 +17,10 @@ extern const struct cli_option recording_options[];
 struct record_options recording_defaults(void);
 
 struct recording {
-	/* Optional; see `struct record_hooks`. */
+	/* Both are optional; see `struct record_hooks`. */
 	bool (*observe)(void *context, const struct record_progress *progress);
+	bool (*steer)(void *context, struct record_options *options,
+		      const struct record_progress *progress);
 	void *context;
 
 	struct progress_line progress;

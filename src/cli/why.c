@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "cli/analysis.h"
+#include "cli/deepen.h"
 #include "cli/recording.h"
 #include "cli/report_text.h"
 #include "diagnose/json.h"
@@ -14,12 +15,14 @@ enum {
 struct why_settings {
 	struct record_options options;
 	bool json;
+	bool deep;
 };
 
 struct watch {
 	const struct why_settings *settings;
 	struct record_progress last;
 	bool told;
+	struct deepening deepening;
 };
 
 static struct weft_error *print_deadlock(const char *path, uint64_t from, bool *found)
@@ -55,6 +58,12 @@ static bool watch_for_deadlock(void *context, const struct record_progress *prog
 	return true;
 }
 
+static bool move_probes(void *context, struct record_options *options,
+			const struct record_progress *progress)
+{
+	return deepen(&((struct watch *)context)->deepening, options, progress);
+}
+
 static struct weft_error *print_verdict(const struct why_settings *settings)
 {
 	const char *path = settings->options.output;
@@ -81,18 +90,31 @@ static int run(int argc, char **argv)
 	char **operands = command_parse(&why_command, argc, argv, &settings);
 	struct watch watch = { .settings = &settings };
 	struct recording recording = { .observe = settings.json ? NULL : watch_for_deadlock,
+				       .steer = settings.deep ? move_probes : NULL,
 				       .context = &watch };
-	if (recording_run(&why_command, &settings.options, operands, &recording) &&
-	    cli_status(print_verdict(&settings)) != EXIT_SUCCESS)
+	bool recorded = recording_run(&why_command, &settings.options, operands, &recording);
+	if (recorded && settings.deep && !watch.deepening.search.probes.count)
+		cli_note(
+			"--deep placed no probe: it needs a run of a second or more, and a finding "
+			"in a function that has a name");
+	deep_free(&watch.deepening.search);
+	if (recorded && cli_status(print_verdict(&settings)) != EXIT_SUCCESS)
 		return EXIT_RECORDER_FAILED;
 	return recording.exit_status;
 }
+
+static const struct cli_option deep_option[] = {
+	{ "deep", 0, NULL, "probe the leading finding's function, then its callees",
+	  option_set_flag },
+	{ 0 },
+};
 
 const struct command why_command = {
 	.name = "why",
 	.operands = "(-- COMMAND [ARGUMENT]... | -p PID | -a)",
 	.summary = "Run a command, and say why it was slow or stuck",
 	.groups = { { recording_options, offsetof(struct why_settings, options) },
+		    { deep_option, offsetof(struct why_settings, deep) },
 		    { json_option, offsetof(struct why_settings, json) } },
 	.runs_program = true,
 	.run = run,

@@ -1,8 +1,9 @@
 diagnose = declare_dependency(
   dependencies: model,
   link_with: static_library('diagnose',
-    'blame.c', 'bystanders.c', 'caveats.c', 'classify.c', 'compare.c', 'deadlock.c', 'describe.c',
+    'blame.c', 'bystanders.c', 'caveats.c', 'classify.c', 'compare.c', 'deadlock.c', 'deep.c',
+    'describe.c',
     'diagnosis.c', 'explain.c', 'hang.c', 'holders.c', 'inversions.c', 'json.c', 'metric.c', 'names.c', 'path.c', 'phrases.c',
     'place.c', 'predict.c', 'profile.c', 'queueing.c', 'search.c', 'stragglers.c', 'stuck.c',
-    'table.c', 'tables_locks.c', 'tables_tasks.c', 'tables_work.c', 'ties.c',
+    'table.c', 'table_probes.c', 'tables_locks.c', 'tables_tasks.c', 'tables_work.c', 'ties.c',
     dependencies: model))

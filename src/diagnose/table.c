@@ -4,7 +4,7 @@
 #include "diagnose/names.h"
 
 const struct table_kind *const table_kinds[] = {
-	&spans_table,	   &threads_table,   &locks_table,	&lock_threads_table,
+	&spans_table, &probes_table,	   &threads_table,   &locks_table,	&lock_threads_table,
 	&lock_pairs_table, &functions_table, &syscalls_table,	&files_table,
 	&processes_table,  &cpus_table,	     &interrupts_table, NULL,
 };

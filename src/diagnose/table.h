@@ -65,3 +65,4 @@ void table_resource(struct table *table, struct places *places, uint32_t resourc
 extern const struct table_kind threads_table, processes_table, cpus_table, interrupts_table;
 extern const struct table_kind locks_table, lock_threads_table, lock_pairs_table;
 extern const struct table_kind functions_table, syscalls_table, files_table, spans_table;
+extern const struct table_kind probes_table;

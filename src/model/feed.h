@@ -21,11 +21,12 @@ struct arrival {
 	X(thread, start) X(thread, create) X(thread, exit) \
 	X(sync, init) X(sync, destroy) X(sync, name) X(sync, wait) X(sync, resume) \
 	X(sync, release) X(sync, signal) X(sync, held) X(sync, tally) X(sync, call) \
+	X(function, enter) X(function, exit) \
 	X(span, begin) X(span, end) X(tag, set)
 /* These may belong to no thread. */
 #define OTHER_EVENTS(X) \
 	X(irq, enter) X(irq, exit) X(softirq, enter) X(softirq, exit) \
-	X(phase, mark) X(cgroup, throttle) \
+	X(function, tally) X(probe, change) X(phase, mark) X(cgroup, throttle) \
 	X(weft, source) X(weft, note) X(weft, lost) X(weft, control) X(weft, end)
 /* clang-format on */
 
@@ -80,6 +81,9 @@ uint32_t sync_object(const struct arrival *at, enum sync_kind kind, uint64_t add
 void sync_finish(struct model *model);
 void spans_finish(struct spans *spans);
 void spans_free(struct spans *spans);
+
+/* probe.c */
+void probed_free(struct probed *probed);
 
 /* interrupt.c */
 struct cpu_totals *model_cpu(struct model *model, uint32_t cpu);

@@ -95,6 +95,7 @@ void model_free(struct model *model)
 		return;
 	model_free_tasks(model);
 	spans_free(&model->spans);
+	probed_free(&model->probed);
 	vec_each(resource, &model->resources)
 		vec_free(&resource->holds);
 	vec_each(cpu, &model->cpus)

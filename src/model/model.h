@@ -12,6 +12,7 @@
 
 #include "base/intern.h"
 #include "model/call.h"
+#include "model/probe.h"
 #include "model/resource.h"
 #include "model/span.h"
 #include "model/thread.h"
@@ -92,6 +93,7 @@ struct model {
 	VEC(struct interrupt_totals) interrupts;
 	VEC(struct phase) phases;
 	struct spans spans;
+	struct probed probed;
 	struct orderings orderings;
 
 	/* What the trace holds. Without switches, a wait lasts from its call to its return. */

@@ -158,15 +158,6 @@ static const struct action {
 	{ "probe", add_probes, SETTING_PROBES },      { "unprobe", remove_probes, SETTING_PROBES },
 };
 
-static struct weft_error *adjust_sources(struct recorder *recorder)
-{
-	vec_each(slot, &recorder->sources) {
-		if (slot->source && slot->ops->adjust)
-			TRY(slot->ops->adjust(slot->source));
-	}
-	return NULL;
-}
-
 static void swap_options(struct record_options *a, struct record_options *b)
 {
 	struct record_options kept = *a;
@@ -187,10 +178,10 @@ static struct weft_error *apply(struct request *request, const struct control_se
 
 	uint64_t began = monotonic_now();
 	swap_options(recorder->options, &request->wanted);
-	struct weft_error *error = adjust_sources(recorder);
+	struct weft_error *error = sources_adjust(recorder);
 	if (error) {
 		swap_options(recorder->options, &request->wanted);
-		error_free(adjust_sources(recorder));
+		error_free(sources_adjust(recorder));
 		return error;
 	}
 	/* The sources adjust one after another. A pause covers all of that time, at both ends. */

@@ -135,7 +135,7 @@ static struct weft_error *run_rounds(struct recorder *recorder, struct received_
 	const struct record_hooks *hooks = recorder->hooks;
 	uint64_t duration = recorder->options->duration;
 	uint64_t deadline = duration ? recorder->origin + duration : NEVER;
-	uint64_t interval = hooks->observe ? OBSERVE_INTERVAL : FLUSH_INTERVAL;
+	uint64_t interval = hooks->observe || hooks->steer ? OBSERVE_INTERVAL : FLUSH_INTERVAL;
 	uint64_t next_flush = recorder->origin + interval;
 
 	for (;;) {
@@ -159,6 +159,9 @@ static struct weft_error *run_rounds(struct recorder *recorder, struct received_
 		TRY(writer_flush(recorder->writer));
 		triggers_review(&recorder->flight.triggers, recorder->writer,
 				recorder->watermark - recorder->origin);
+		if (hooks->steer &&
+		    hooks->steer(hooks->context, recorder->options, recorder_totals(recorder, now)))
+			error_free(sources_adjust(recorder));
 		if (hooks->observe &&
 		    !hooks->observe(hooks->context, recorder_totals(recorder, now)))
 			break;

@@ -28,6 +28,9 @@ struct record_hooks {
 	/* Optional: called a few times a second, when the file has just been brought up to date.
 	 * Returning false ends the recording as running out of time does. */
 	bool (*observe)(void *context, const struct record_progress *progress);
+	/* Optional: called as often. It may change the options, and says whether it did. */
+	bool (*steer)(void *context, struct record_options *options,
+		      const struct record_progress *progress);
 	/* For `weft ctl`: reads a value as the option of `weft record` with this name does. */
 	struct weft_error *(*set_option)(struct record_options *options, const char *name,
 					 const char *value);

@@ -86,6 +86,15 @@ void sources_announce(struct recorder *recorder)
 		write_note(recorder, note->bytes);
 }
 
+struct weft_error *sources_adjust(struct recorder *recorder)
+{
+	vec_each(slot, &recorder->sources) {
+		if (slot->source && slot->ops->adjust)
+			TRY(slot->ops->adjust(slot->source));
+	}
+	return NULL;
+}
+
 void sources_stop(struct recorder *recorder)
 {
 	vec_each(slot, &recorder->sources) {
