@@ -215,7 +215,7 @@ void weft_emitter_write(struct weft_emitter *emitter, const void *fields, size_t
 }
 
 /*
- * The built-in events. Their pieces are the fields of trace/vocabulary.def, in order.
+ * The built-in events. Their pieces are the fields in trace/vocabulary/, in order.
  */
 
 /* clang-format off */
