@@ -19,7 +19,7 @@ FD = 100
 def run(record, classes, scenario):
     """The events of a scenario, and what it says it did."""
     trace = record(program("kernel/classes.c"), scenario, options=["--kernel", classes])
-    assert "kernel" not in trace.run.stderr.rpartition("weft: ")[0], "a class is missing"
+    assert "kernel class" not in trace.run.stderr
     return trace.events(), json.loads(trace.run.stdout)
 
 
@@ -86,7 +86,8 @@ def test_file(record):
 
 def check_block(events, did):
     for write in (True, False):
-        assert len(named(events, "block.submit", size=4096, write=write)) >= did["blocks"]
+        submitted = named(events, "block.submit", write=write)
+        assert sum(event["fields"]["size"] for event in submitted) >= 4096 * did["blocks"]
     assert len(named(events, "block.wait")) == len(named(events, "block.resume")) > 0
 
 

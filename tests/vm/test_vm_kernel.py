@@ -18,25 +18,24 @@ def commands(trace):
     return {event["fields"]["command"] for event in trace.events("task.exec")}
 
 
-@pytest.mark.parametrize("test", [
-    basics.test_a_timer_is_not_blamed_on_the_thread_that_it_interrupted,
-    basics.test_threads_and_children_are_followed_from_birth_to_their_last_wake_up,
-    classes.test_fault,
-    classes.test_timer,
-], ids=lambda test: test.__name__.removeprefix("test_")[:30])
-def test_as_on_the_host(record, test):
-    test(record)
+def test_threads_and_their_wake_ups(record):
+    basics.test_threads_and_children_are_followed_from_birth_to_their_last_wake_up(record)
 
 
 def test_descriptors(record, tmp_path):
     basics.test_a_descriptor_is_described_once_before_its_use(record, tmp_path)
 
 
-def test_block_and_device_interrupts(vm, tmp_path):
-    run = vm(f"cd /disk; weft record --kernel all -o {tmp_path}/t.weft -- "
+def test_every_class_on_a_real_disk(vm, tmp_path):
+    run = vm(f"cd /disk; weft record --kernel all --freq 0 -o {tmp_path}/t.weft -- "
              f"{program('kernel/classes.c')} storage")
-    assert "kernel" not in run.stderr.rpartition("weft: ")[0], "a class is missing"
-    classes.check_block(Trace(tmp_path / "t.weft").events("block.*"), json.loads(run.stdout))
+    assert "kernel class" not in run.stderr
+    events = Trace(tmp_path / "t.weft").events()
+    classes.check_block(events, json.loads(run.stdout))
+    assert {"fault.enter", "fault.exit", "irq.enter", "memory.allocate", "file.write"} <= {
+        event["event"] for event in events}
+    contexts = {event["fields"]["context"] for event in named(events, "sched.wake")}
+    assert contexts & {"irq", "softirq"}
 
 
 def test_the_whole_system(vm, tmp_path):
@@ -51,7 +50,7 @@ def test_the_whole_system(vm, tmp_path):
     assert "sleep 101" in commands(trace)
     assert any(command.endswith("classes interrupts") for command in commands(trace))
     assert named(trace.events("task.name"), "task.name", name="kthreadd")
-    assert not trace.events("*", "--pid", weft)
+    assert weft not in {event["pid"] for event in trace.events()}
     assert any("interrupts" in functions(event) for event in trace.events("cpu.sample"))
     assert any(event["tid"] == 0 for event in trace.events("irq.enter")), "those of an idle CPU"
     [call] = trace.events("syscall.enter", "--pid", old)

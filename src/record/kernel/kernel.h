@@ -9,6 +9,7 @@
 #include "record/source.h"
 #include "wire/kernel_classes.h"
 
+struct btf;
 struct kernel;
 
 /* One CPU's ring. */
@@ -42,9 +43,10 @@ struct kernel {
 	struct bpf_object *object;
 	struct bpf_object *further; /* the same, with only the further classes' programs; or NULL */
 	int further_failure;
+	int types; /* a file with the part of the kernel's BTF that matters, or -1 */
 	struct kernel_settings settings;
 	struct kernel_control *control;
-	struct mapped mappings[3];
+	struct mapped mapped_control, mapped_cpus, mapped_pieces;
 	struct ring_buffer *doorbell;
 	VEC(struct kernel_link) links;
 	VEC(struct kernel_ring) rings;
@@ -71,6 +73,15 @@ struct weft_error *kernel_iterate(struct kernel *kernel, const char *program, st
 /* How often the kernel has not run a program because it was running already. */
 uint64_t kernel_skipped_runs(const struct kernel *kernel);
 void kernel_unload(struct kernel *kernel);
+
+/* types.c: a descriptor of the kernel's BTF for the structures named in `wanted`, or -1. */
+int kernel_types_for(const struct btf *wanted);
+
+/* buffers.c */
+/* The map that holds all the rings, or a negative errno value. Sets their sizes. */
+int kernel_create_rings(struct kernel_settings *settings);
+struct weft_error *kernel_map_buffers(struct kernel *kernel);
+void kernel_unmap_buffers(struct kernel *kernel);
 
 /* hooks.c: attaches what the classes need and detaches the rest. A class that cannot work is noted
  * and left out. */
