@@ -70,6 +70,11 @@ def test_stacks_on_a_system_call(usage, bpf):
     assert len(calls) == len(having(calls, "probe_mask")) == 7
 
 
+def test_stacks_on_a_system_call_need_the_kernel_source(record):
+    trace = record("true", options=["--kernel", "off", "--stack-on", "umask"])
+    assert "needs kernel events" in trace.run.stderr
+
+
 def test_counters_of_the_process(usage):
     times = counter(usage, "process.cpu_seconds")
     assert len(times) > 1 and times == sorted(times)

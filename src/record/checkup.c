@@ -100,6 +100,22 @@ static struct weft_error *try_kernel_frames(void)
 				 "run as root, or: sudo sysctl kernel.kptr_restrict=0");
 }
 
+/* The event stays disabled, on the first byte of this program's file, which is never run. */
+static struct weft_error *try_uprobes(void)
+{
+	SCOPED_TEXT type = { 0 };
+	if (!procfs_read(&type, "/sys/bus/event_source/devices/uprobe/type"))
+		return error_new(ENOENT,
+				 "the kernel has no uprobes; use one with CONFIG_UPROBE_EVENTS");
+	struct perf_event_attr attr = perf_plain_attr();
+	if (!perf_allows(&attr))
+		return perf_refusal(errno, "");
+	attr.type = strtoul(text_string(&type), NULL, 10);
+	attr.config = 0;
+	attr.uprobe_path = (uintptr_t) "/proc/self/exe";
+	return perf_allows(&attr) ? NULL : error_new(errno, "uprobes are refused; run as root");
+}
+
 static struct weft_error *try_locking_memory(void)
 {
 	VEC(struct perf_ring) rings = { 0 };
@@ -237,6 +253,7 @@ static const struct trial {
 	{ "wrappers", "locks, and the program's own events", "guest", NULL },
 	{ "kernel-frames", "the kernel's functions in samples", NULL, try_kernel_frames },
 	{ "hardware-counters", "cycles, cache misses and the like", NULL, try_hardware_counters },
+	{ "uprobes", "probes on functions that cannot be patched", NULL, try_uprobes },
 	{ "locked-memory", "buffers large enough to lose no samples", NULL, try_locking_memory },
 	{ "child-stacks", "the stacks of a command that hangs", NULL, try_reading_child },
 	{ "attach", "the stacks of a process that weft did not start", NULL, try_reading_stranger },

@@ -44,12 +44,21 @@ static void close_kernel(struct source *source)
 	free(kernel);
 }
 
+static void note_call_stacks_missing(struct recorder *recorder)
+{
+	if (recorder_options(recorder)->stack_on_calls.count)
+		recorder_note(recorder,
+			      "--stack-on a system call needs kernel events, so it does nothing");
+}
+
 static struct weft_error *open_kernel(struct recorder *recorder, struct source **out)
 {
 	const struct record_options *options = recorder_options(recorder);
 	*out = NULL;
-	if (!options->kernel)
+	if (!options->kernel) {
+		note_call_stacks_missing(recorder);
 		return NULL;
+	}
 	struct kernel *kernel = calloc(1, sizeof(*kernel));
 	if (!kernel)
 		return error_no_memory();
@@ -62,6 +71,7 @@ static struct weft_error *open_kernel(struct recorder *recorder, struct source *
 		error = kernel_select(kernel, options->kernel, options->kernel_bare);
 	if (error) {
 		close_kernel(&kernel->source);
+		note_call_stacks_missing(recorder);
 		return error_new(error->code, "no kernel events, because %s", error->message);
 	}
 	vec_each(call, &options->stack_on_calls) {
