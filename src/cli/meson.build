@@ -23,9 +23,12 @@ cli_sources = files(
   'report.c',
   'report_text.c',
   'sql.c',
+  'top.c',
+  'top_screen.c',
+  'top_view.c',
   'why.c',
   'targets.c',
   'main.c',
   'merge.c',
 )
-cli_dependencies = [diagnose, exporters, importers, record]
+cli_dependencies = [diagnose, exporters, importers, record, dependency('ncursesw')]

@@ -5,9 +5,9 @@
 
 #include "base/must.h"
 #include "base/units.h"
+#include "cli/flight_options.h"
 #include "cli/targets.h"
 #include "probe/pattern.h"
-#include "cli/flight_options.h"
 #include "record/kernel/classes.h"
 #include "record/perf_event.h"
 #include "record/syscalls.h"
@@ -282,15 +282,24 @@ static bool observe(void *context, const struct record_progress *progress)
 	return recording->observe(recording->context, progress);
 }
 
+static void take_copy(void *context, int fd)
+{
+	struct recording *recording = context;
+	recording->take_copy(recording->context, fd);
+}
+
 static void print_summary(const struct record_options *options, const struct record_result *result)
 {
 	const struct record_progress *totals = &result->totals;
-	cli_note("%s, %s thread%s, %s events, %s lost -> %s (%s%s)",
-		 format_time(totals->elapsed).text, format_count(totals->threads).text,
-		 totals->threads == 1 ? "" : "s", format_count(totals->events).text,
-		 totals->lost ? format_count(totals->lost).text : "none", options->output,
-		 options->flight || options->rotate ? "the newest " : "",
-		 format_size(result->bytes).text);
+	SCOPED_TEXT file = { 0 };
+	if (strcmp(options->output, NO_OUTPUT) != 0)
+		text_printf(&file, " -> %s (%s%s)", options->output,
+			    options->flight || options->rotate ? "the newest " : "",
+			    format_size(result->bytes).text);
+	cli_note("%s, %s thread%s, %s events, %s lost%s", format_time(totals->elapsed).text,
+		 format_count(totals->threads).text, totals->threads == 1 ? "" : "s",
+		 format_count(totals->events).text,
+		 totals->lost ? format_count(totals->lost).text : "none", text_string(&file));
 }
 
 static int exit_status(const struct record_result *result, const struct weft_error *error)
@@ -311,8 +320,7 @@ static bool steer(void *context, struct record_options *options,
 	return recording->steer(recording->context, options, progress);
 }
 
-bool recording_run(const struct command *command, struct record_options *options, char **operands,
-		   struct recording *recording)
+void recording_check(const struct command *command, struct record_options *options, char **operands)
 {
 	int targets =
 		(*operands != NULL) + (options->pids.count != 0) + (options->filter.parts != 0);
@@ -325,11 +333,18 @@ bool recording_run(const struct command *command, struct record_options *options
 	options->command = *operands ? operands : NULL;
 
 	flight_options_settle(command, options);
+}
+
+bool recording_run(const struct command *command, struct record_options *options, char **operands,
+		   struct recording *recording)
+{
+	recording_check(command, options, operands);
 	struct record_hooks hooks = { .context = recording,
 				      .note = print_note,
 				      .progress = progress_possible() ? show_progress : NULL,
 				      .observe = recording->observe ? observe : NULL,
 				      .steer = recording->steer ? steer : NULL,
+				      .take_copy = recording->take_copy ? take_copy : NULL,
 				      .set_option = set_option };
 	SCOPED(error) *error = record_run(options, &hooks, &recording->result);
 	progress_erase(&recording->progress);

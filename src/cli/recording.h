@@ -12,15 +12,18 @@ enum {
 	EXIT_NOT_FOUND = 127,
 };
 
+#define NO_OUTPUT "/dev/null"
+
 /* Fills a `struct record_options`, which starts as recording_defaults(). */
 extern const struct cli_option recording_options[];
 struct record_options recording_defaults(void);
 
 struct recording {
-	/* Both are optional; see `struct record_hooks`. */
+	/* These are optional; see `struct record_hooks`. */
 	bool (*observe)(void *context, const struct record_progress *progress);
 	bool (*steer)(void *context, struct record_options *options,
 		      const struct record_progress *progress);
+	void (*take_copy)(void *context, int fd);
 	void *context;
 
 	struct progress_line progress;
@@ -28,6 +31,9 @@ struct recording {
 	int exit_status; /* the command's, or one of the above */
 };
 
+/* Exits unless the options and operands go together. recording_run() begins with this. */
+void recording_check(const struct command *command, struct record_options *options,
+		     char **operands);
 /*
  * Records `operands`, the command to run, and writes notes and a summary to stderr. Returns whether
  * there is a trace to read. Exits on a usage error. Frees the lists in `options`.

@@ -1,12 +1,14 @@
 #include "record/flight.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "base/units.h"
 #include "record/control_socket.h"
 #include "record/stacks.h"
 #include "record/state.h"
 
+#define COPY_INTERVAL SECOND
 #define NAMING_PATIENCE (3 * SECOND)
 /* Each may keep a ring's worth of memory from being freed. */
 #define MAX_PENDING 4
@@ -187,8 +189,35 @@ static void heed_triggers(struct recorder *recorder)
 		recorder_snapshot(recorder, recorder->origin + fired.time, fired.reason);
 }
 
+/* It does not wait for names: those that are missing will be in the next copy. */
+static void hand_over_copy(struct recorder *recorder)
+{
+	struct flight *flight = &recorder->flight;
+	const struct record_hooks *hooks = recorder->hooks;
+	uint64_t now = recorder->watermark;
+	if (!hooks->take_copy || flight->saving.path ||
+	    now < MAX(flight->copied_at, recorder->origin) + COPY_INTERVAL)
+		return;
+	flight->copied_at = now;
+
+	int fd = memfd_create("weft-copy", MFD_CLOEXEC);
+	struct snapshot *snapshot = fd < 0 ? NULL : writer_snapshot(recorder->writer, now, now);
+	SCOPED(error) *error =
+		snapshot ? snapshot_save(snapshot, fd, "memory", NULL) : error_no_memory();
+	if (snapshot)
+		snapshot_free(snapshot);
+	if (!error) {
+		hooks->take_copy(hooks->context, fd);
+		return;
+	}
+	recorder_note(recorder, "cannot copy the recording: %s", error->message);
+	if (fd >= 0)
+		close(fd);
+}
+
 void flight_tick(struct recorder *recorder)
 {
+	hand_over_copy(recorder);
 	struct flight *flight = &recorder->flight;
 	heed_triggers(recorder);
 	take_wanted(recorder);

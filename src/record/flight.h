@@ -38,6 +38,8 @@ struct flight {
 	struct weft_error *failure;
 	pthread_t saver;
 	atomic_bool saved;
+
+	uint64_t copied_at; /* for the take_copy hook */
 };
 
 /* Fills in what the writer needs for the options. The destination must be open. */

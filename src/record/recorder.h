@@ -31,6 +31,9 @@ struct record_hooks {
 	/* Optional: called as often. It may change the options, and says whether it did. */
 	bool (*steer)(void *context, struct record_options *options,
 		      const struct record_progress *progress);
+	/* Optional, for a flight recording: about once a second, gives the descriptor of a trace of
+	 * what is in memory, to be closed by the callee. */
+	void (*take_copy)(void *context, int fd);
 	/* For `weft ctl`: reads a value as the option of `weft record` with this name does. */
 	struct weft_error *(*set_option)(struct record_options *options, const char *name,
 					 const char *value);
