@@ -106,7 +106,7 @@ def test_sync_level_changes_by_kind(start):
 
 def test_kernel_classes_change(bpf, start):
     stretches = start("--kernel", "sched").steer("kernel default,timer", "kernel off")
-    assert [(change, count(events, "syscall.enter", call="getppid")) for change, events in stretches
+    assert [(change, count(events, "syscall.enter", call="getpgrp")) for change, events in stretches
             ] == [("start", 0), ("kernel=sched,syscall,timer", 1), ("kernel=off", 0)]
 
 
@@ -123,7 +123,7 @@ def test_probes_come_and_go(start):
 
 def test_a_pause_silences_every_source(bpf, start):
     stretches = start("--sync", "all").steer("pause", "pause", "resume")
-    assert [(change, own(events), count(events, "syscall.enter", call="getppid"),
+    assert [(change, own(events), count(events, "syscall.enter", call="getpgrp"),
              count(events, "sync.call", function="pthread_mutex_lock"))
             for change, events in stretches] == [
         ("start", ["live.red 0", "live.blue 0"], 1, 1),

@@ -25,7 +25,7 @@ int main(void)
 		WEFT_EMIT(live, red, round);
 		WEFT_EMIT(live, blue, round);
 		take_locks();
-		getppid();
+		getpgrp();
 		printf("%d\n", round);
 		fflush(stdout);
 	}
