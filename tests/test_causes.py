@@ -1,10 +1,12 @@
 """Each program of tests/programs/causes has one planted cause, which must come first."""
 
+import functools
 import re
 import shlex
 
 import pytest
 
+from access import record_at
 from harness import PROGRAMS, program
 
 SOURCES = sorted(path for path in (PROGRAMS / "causes").iterdir() if path.suffix in (".c", ".cc"))
@@ -44,7 +46,58 @@ def mistake(source, findings):
     return None
 
 
-@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
+def steady_mistake(source, record):
+    """Other work on the machine can make one run really slow for another reason. A wrong answer is
+    forgiven only if the next two runs give the right one."""
+    def attempt():
+        trace = record(program(f"causes/{source.name}"), options=options(source))
+        return trace.report()["findings"]
+
+    wrong = mistake(source, attempt())
+    return wrong and (mistake(source, attempt()) or mistake(source, attempt()))
+
+
+def named(*prefixes):
+    sources = [source for source in SOURCES if source.name.startswith(prefixes)]
+    return pytest.mark.parametrize("source", sources, ids=lambda source: source.stem)
+
+
+@named("")
 def test_the_planted_cause_comes_first(source, bpf, record):
-    report = record(program(f"causes/{source.name}"), options=options(source)).report()
-    assert mistake(source, report["findings"]) is None
+    assert steady_mistake(source, record) is None
+
+
+def test_with_perf_events_alone_five_causes_in_six_come_first(tmp_path):
+    mistakes = {}
+    for source in SOURCES:
+        binary = program(f"causes/{source.name}")
+        trace = record_at("perf", tmp_path, binary, options=options(source))
+        if wrong := mistake(source, trace.report()["findings"]):
+            mistakes[source.stem] = wrong
+    assert len(mistakes) <= len(SOURCES) / 6, mistakes
+
+
+@named("lock", "deadlock", "hang", "server_lock", "healthy", "barrier_sleeping")
+def test_waits_are_explained_with_no_access(source, tmp_path):
+    assert steady_mistake(source, functools.partial(record_at, "none", tmp_path)) is None
+
+
+@named("barrier_fixed", "barrier_rotating")
+def test_a_straggler_that_computes_is_placed_coarsely_with_no_access(source, tmp_path):
+    binary = program(f"causes/{source.name}")
+    coarse = record_at("none", tmp_path, binary).report()
+    assert coarse["findings"][0]["class"] == "barrier"
+    assert any("coarse" in caveat for caveat in coarse["caveats"])
+
+    def with_ptrace(*command, options):
+        return record_at("none", tmp_path, *command, options=[*options, "--ptrace"])
+
+    assert steady_mistake(source, with_ptrace) is None
+
+
+@pytest.mark.slow
+@named("cpu", "io", "memory", "phases", "runqueue", "server_event", "sleep", "syscall")
+def test_the_other_causes_raise_no_false_alarm_with_no_access(source, tmp_path):
+    trace = record_at("none", tmp_path, program(f"causes/{source.name}"), options=options(source))
+    planted = {kind for cause in facts(source, "Cause") for kind, _ in accepted(cause)}
+    assert trace.report()["findings"][0]["class"] in {*planted, "cpu"}

@@ -73,6 +73,7 @@ struct blames blames_assign(struct survey *survey, const struct profile *profile
 		must(vec_push(&blames.parts, blame));
 	}
 	blame_holders(&blames, survey);
+	blame_spawning(&blames, survey);
 	blame_stragglers(&blames, survey, profile);
 	blame_queueing(&blames, survey, profile);
 	return blames;

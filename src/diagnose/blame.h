@@ -1,7 +1,8 @@
 /*
  * A profile's time, each part with the reason and the function that answer for it. Most charges
  * answer for themselves. Time under a lock goes to the holder, a straggler's lead over its peers to
- * the barrier, and waiting for a CPU to the work that waited, unless the crowd is the trouble.
+ * the barrier, a brief process to the code that started it, and waiting for a CPU to the work that
+ * waited, unless the crowd is the trouble.
  */
 #pragma once
 
@@ -38,6 +39,7 @@ struct blames blames_assign(struct survey *survey, const struct profile *profile
 
 /* The steps after the first, each in a file of its own. */
 void blame_holders(struct blames *blames, struct survey *survey);
+void blame_spawning(struct blames *blames, struct survey *survey);
 void blame_stragglers(struct blames *blames, struct survey *survey, const struct profile *profile);
 void blame_queueing(struct blames *blames, struct survey *survey, const struct profile *profile);
 

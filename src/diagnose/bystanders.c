@@ -1,6 +1,7 @@
 /* What looks bad in a profile or a list of waits, and was found to delay nothing. */
 #include "diagnose/inquiry.h"
 #include "diagnose/thresholds.h"
+#include "model/frame.h"
 
 enum {
 	MOST_BYSTANDERS = 4
@@ -20,6 +21,7 @@ struct bystanders {
 	struct place place;
 	uint32_t lock;
 	size_t threads;
+	const char *name; /* of the first */
 };
 
 static bool is_blamed(const struct verdict *verdict, const struct bystanders *group)
@@ -61,6 +63,7 @@ static struct bystanders observe(struct inquiry *inquiry, const struct thread *t
 		.pastime = busy ? PASTIME_BUSY : PASTIME_IDLE,
 		.place = place_of(&inquiry->survey.places, activity_stack(activity)),
 		.threads = 1,
+		.name = thread->name,
 	};
 	const struct activity *wait = activity_at(model, main_activity(thread, false));
 	if (waits_for_lock(model, wait) && thread->waits > MOST_BYSTANDERS) {
@@ -73,9 +76,11 @@ static struct bystanders observe(struct inquiry *inquiry, const struct thread *t
 static const char *excuse(struct inquiry *inquiry, const struct bystanders *group)
 {
 	const char *function = phrase_function(inquiry, group->place);
+	const char *idle = phrase_count(inquiry, group->threads, "idle thread");
+	if (group->pastime == PASTIME_IDLE && frame_is_runtime(group->place.frame) && *group->name)
+		return phrase(inquiry, "%s (%s)", idle, group->name);
 	if (group->pastime == PASTIME_IDLE)
-		return phrase(inquiry, "%s in %s",
-			      phrase_count(inquiry, group->threads, "idle thread"), function);
+		return phrase(inquiry, "%s in %s", idle, function);
 	if (group->pastime == PASTIME_BUSY)
 		return phrase(inquiry, "%s is busy, but nothing waits for it", function);
 	return phrase(inquiry, "%s is contended, but only by threads that nothing waits for",

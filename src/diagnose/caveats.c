@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "diagnose/inquiry.h"
 #include "diagnose/thresholds.h"
+#include "model/frame.h"
 
 /* Less than this share of the time is not worth a caveat. */
 #define WORTH_SAYING 0.05
@@ -43,26 +44,47 @@ static void note_access(struct inquiry *inquiry)
 			     "the calls that could block.");
 }
 
-static void note_stacks(struct inquiry *inquiry, const struct blames *blames)
+static void note_cut_stacks(struct inquiry *inquiry, const struct blames *blames)
 {
 	double cut = 0;
-	double nameless = 0;
 	vec_each(blame, &blames->parts) {
 		const struct weft_stack *stack =
 			trace_stack(inquiry->model->trace, blame->place.stack);
 		cut += stack && stack->cut ? blame->time : 0;
-		nameless += blame->place.frame && !blame->place.frame->named ? blame->time : 0;
 	}
 	if (cut > WORTH_SAYING * blames->total)
 		add(inquiry, phrase(inquiry,
 				    "%.0f%% of the time has stacks that were cut short; "
 				    "--stack-size copies more.",
 				    100 * cut / blames->total));
-	if (nameless > WORTH_SAYING * blames->total)
-		add(inquiry, phrase(inquiry,
-				    "%.0f%% of the time is in code with no symbols; its debug "
-				    "package would name it.",
-				    100 * nameless / blames->total));
+}
+
+static void note_nameless_code(struct inquiry *inquiry, const struct blames *blames)
+{
+	struct map by_module = { 0 };
+	vec_each(blame, &blames->parts) {
+		const struct weft_frame *frame = blame->place.frame;
+		if (frame && !frame->named)
+			must(map_add(&by_module, (uintptr_t)phrase(inquiry, "%s", frame->module),
+				     blame->time));
+	}
+	struct weft_frame most = { .module = (const char *)(uintptr_t)heaviest_key(&by_module) };
+	double share = map_get(&by_module, (uintptr_t)most.module) / blames->total;
+	map_free(&by_module);
+	if (share <= 2 * WORTH_SAYING)
+		return;
+	if (frame_is_generated(&most))
+		add(inquiry,
+		    phrase(inquiry,
+			   "%.0f%% of the time is in generated code; have the runtime write "
+			   "/tmp/perf-PID.map to name it.",
+			   100 * share));
+	else
+		add(inquiry,
+		    phrase(inquiry,
+			   "%.0f%% of the time is in unnamed code of %s; install its debug "
+			   "symbols and record again.",
+			   100 * share, path_tail(most.module)));
 }
 
 static void note_disturbance(struct inquiry *inquiry, const struct blames *blames)
@@ -86,6 +108,7 @@ void list_caveats(struct inquiry *inquiry, const struct verdict *verdict)
 	note_access(inquiry);
 	if (!verdict || !verdict->causes.count)
 		return;
-	note_stacks(inquiry, &verdict->blames);
+	note_cut_stacks(inquiry, &verdict->blames);
+	note_nameless_code(inquiry, &verdict->blames);
 	note_disturbance(inquiry, &verdict->blames);
 }

@@ -105,7 +105,7 @@ static enum hang_kind judge(const struct scene *scene, const struct stuck *it)
 		return HANG_NONE;
 	if (it->held)
 		return stuck_was_alive(scene->model, it->needs) ? HANG_NONE : HANG_OWNER_EXITED;
-	if (resource_is_lock(resource))
+	if (resource_is_lock(resource) && !resource->makeshift)
 		return HANG_NO_SIGNAL;
 	switch (resource->kind) {
 	case RESOURCE_BARRIER:
@@ -264,7 +264,7 @@ static void explain_root(const struct scene *scene, const struct stuck *it, stru
 					     : "its other end is open and nobody reads from it";
 		finding->advice = "Close the pipe's unused ends in every process, so that the end "
 				  "of data is seen.";
-	} else if (resource_is_lock(resource)) {
+	} else if (resource_is_lock(resource) && !resource->makeshift) {
 		why = "its holder is not known, and no thread is working";
 		finding->advice =
 			"Look for a path that keeps the lock, or a fork while it was held.";

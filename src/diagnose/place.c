@@ -25,7 +25,7 @@ static int foreignness(const struct weft_frame *frame)
 	if (frame_is_runtime(frame))
 		return frame->named ? 3 : 4;
 	if (!frame->named)
-		return 2;
+		return frame_is_generated(frame) ? 0 : 2;
 	return frame_is_system_library(frame);
 }
 
@@ -60,6 +60,16 @@ uint32_t place_number(struct places *places, const struct weft_frame *frame)
 	return must(intern(&places->names, frame->function, strlen(frame->function)));
 }
 
+/* Only the outermost call of a function tells who uses it. */
+static bool is_recursive(const uint32_t *functions, size_t count, size_t index)
+{
+	for (size_t i = index + 1; i < count; i++) {
+		if (functions[i] == functions[index])
+			return true;
+	}
+	return false;
+}
+
 static void weigh_stack(struct places *places, struct call_weights *weights, uint32_t stack,
 			uint64_t time)
 {
@@ -68,7 +78,7 @@ static void weigh_stack(struct places *places, struct call_weights *weights, uin
 	for (size_t i = 0; i < own.count; i++)
 		numbers[i] = place_number(places, own.at[i]);
 	for (size_t i = 0; i + 1 < own.count; i++) {
-		if (numbers[i] == numbers[i + 1])
+		if (is_recursive(numbers, own.count, i))
 			continue;
 		uint64_t pair = map_pair(numbers[i], numbers[i + 1]);
 		must(map_add(&weights->total, numbers[i], time));

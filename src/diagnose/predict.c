@@ -176,6 +176,34 @@ static double play(struct replay *replay)
 	return longest;
 }
 
+static void remove_spawning(struct replay *replay, const struct charge *charge)
+{
+	const struct thread *thread = thread_at(replay->model, charge->key.thread);
+	if (thread->time_in[STATE_RUNNING] < BRIEF_PROCESS)
+		replay->players[thread->index].pace = 0;
+	else if (charge->key.activity)
+		replay->removed[charge->key.activity] = true;
+}
+
+/*
+ * A thread that wakes now and then to see whether another has finished would stop doing so when
+ * that one did. Its timeouts are known by their adding nothing to the critical path.
+ */
+static void remove_polling(struct replay *replay, const struct profile *profile)
+{
+	const struct model *model = replay->model;
+	double *on_path = must_new(double, model->activities.count);
+	vec_each(charge, &profile->charges)
+		on_path[charge->key.activity] += charge->time;
+	for (uint32_t i = 1; i < model->activities.count; i++) {
+		const struct activity *wait = activity_at(model, i);
+		bool could_be_woken = wait->object || call_polls(call_at(model, wait->call)->kind);
+		replay->removed[i] |= wait->timed_out && could_be_woken &&
+				      on_path[i] < LEAST_GROUP_SHARE * wait->time;
+	}
+	free(on_path);
+}
+
 /* A lock's waits go, and a barrier's with its threads' work made even; otherwise the work itself.
  */
 static void mark_removed(struct inquiry *inquiry, struct replay *replay, const struct cause *cause)
@@ -186,6 +214,8 @@ static void mark_removed(struct inquiry *inquiry, struct replay *replay, const s
 	vec_each(part, &cause->parts) {
 		must(map_put(&objects, (*part)->object, (*part)->object != 0));
 		must(map_put(&functions, (*part)->place.function, 1));
+		if ((*part)->reason == REASON_SPAWNING)
+			remove_spawning(replay, (*part)->charge);
 	}
 	for (uint32_t i = 1; i < model->activities.count; i++) {
 		const struct activity *activity = activity_at(model, i);
@@ -198,9 +228,10 @@ static void mark_removed(struct inquiry *inquiry, struct replay *replay, const s
 			reason_for(model, activity->running ? CHARGE_WORK : CHARGE_WAIT, i);
 		uint32_t function = place_of_activity(&inquiry->survey.places, activity).function;
 		bool its_own_cost = reason == REASON_WEFT && cause->class == CLASS_SYSCALL;
-		replay->removed[i] = (class_of(reason) == cause->class || its_own_cost) &&
-				     map_get(&functions, function) &&
-				     (reason != REASON_AWAITING_OUTSIDE || reason == cause->reason);
+		replay->removed[i] |=
+			(class_of(reason) == cause->class || its_own_cost) &&
+			map_get(&functions, function) &&
+			(reason != REASON_AWAITING_OUTSIDE || reason == cause->reason);
 	}
 	map_free(&objects);
 	map_free(&functions);
@@ -285,6 +316,7 @@ double predict_speedup(struct inquiry *inquiry, const struct profile *profile,
 	if (fabs(unchanged / (replay.to - replay.from) - 1) <= REPLAY_TOLERANCE) {
 		replay.cause = cause;
 		mark_removed(inquiry, &replay, cause);
+		remove_polling(&replay, profile);
 		if (cause->class == CLASS_BARRIER)
 			even_out(inquiry, &replay, cause->object);
 		double chain = play(&replay);

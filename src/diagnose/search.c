@@ -96,6 +96,32 @@ static void absorb(struct inquiry *inquiry, cause_list *causes, double least)
 	vec_sort(causes, compare_causes);
 }
 
+static bool is_nameless_work(const struct cause *cause)
+{
+	return cause->class == CLASS_CPU && cause->parts.count && cause->place.frame &&
+	       !cause->place.frame->named;
+}
+
+/* Several offsets in a stripped module say no more than the module's name does. */
+static void gather_nameless(cause_list *causes)
+{
+	struct intern_table modules = { 0 };
+	VEC(struct cause *) largest = { 0 };
+	vec_each(cause, causes) {
+		if (!is_nameless_work(cause))
+			continue;
+		const char *module = cause->place.frame->module;
+		uint32_t number = must(intern(&modules, module, strlen(module)));
+		if (number > largest.count)
+			must(vec_push(&largest, cause));
+		else
+			take_parts(largest.items[number - 1], cause);
+	}
+	vec_free(&largest);
+	intern_free(&modules);
+	vec_sort(causes, compare_causes);
+}
+
 /* The deepest function that half of the cause's time is spent under; else its heaviest. */
 static struct place common_caller(struct inquiry *inquiry, const struct cause *cause)
 {
@@ -191,6 +217,7 @@ static void refine(struct inquiry *inquiry, struct cause *cause)
 					  stack_of(inquiry, cause->typical), cause->place.function);
 	if (hottest.function && cause->class != CLASS_LOCK)
 		cause->place = hottest;
+	cause->spread |= is_nameless_work(cause) && cause->typical_share < ONE_FUNCTION;
 	for (size_t i = 0; i < AXES; i++)
 		map_free(&weights[i]);
 }
@@ -230,6 +257,7 @@ struct verdict search(struct inquiry *inquiry, const struct profile *profile, do
 	double least = MAX(MAX(least_time, 1), LEAST_SHARE * verdict.blames.total);
 	cause_list rest = group_by_class_and_function(&verdict.blames);
 	absorb(inquiry, &rest, least);
+	gather_nameless(&rest);
 	vec_each(cause, &rest) {
 		if (cause->time >= least && verdict.causes.count < MOST_CAUSES) {
 			must(vec_push(&verdict.causes, *cause));

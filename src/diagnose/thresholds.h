@@ -9,6 +9,9 @@
 /* Time of one class that no single function explains is a finding from this share up. */
 #define LEAST_SPREAD_SHARE 0.30
 
+/* Time in a module with no symbols is put down to one function of it from this share up. */
+#define ONE_FUNCTION 0.70
+
 /* A thread that waited for another for less than this share of that one's life had no slack. */
 #define LEAST_SLACK 0.10
 
@@ -30,6 +33,13 @@
 
 /* Reads or writes of a smaller mean size cost more in calls than in bytes. */
 #define SMALL_TRANSFER 2048
+
+/* Processes that use less CPU time than this are overhead, if one process starts this many. */
+#define BRIEF_PROCESS (5 * MILLISECOND)
+#define FEWEST_BRIEF_PROCESSES 20
+
+/* Threads that keep this share of the CPUs busy leave none to share more work out to. */
+#define SATURATED 0.75
 
 /* A wait is stuck once it has lasted this long, or half of a shorter recording. */
 #define STUCK_TIME (250 * MILLISECOND)

@@ -59,6 +59,9 @@ void timeline_infer_waker(struct model *model, struct thread *thread, size_t fir
 			  const struct signal_mark *signal);
 void timelines_finish(struct model *model);
 
+/* lending.c */
+void lend_stacks(struct model *model);
+
 /* resource.c */
 uint32_t model_new_resource(struct model *model, enum resource_kind kind, const char *name);
 /* The object at this address in the thread's process. A new one has this kind. */
@@ -73,6 +76,13 @@ void resource_release(struct model *model, struct thread *thread, uint32_t lock,
 void futex_enter(const struct arrival *at, const struct ev_syscall_enter *event);
 void futex_exit(const struct arrival *at, int64_t result);
 void futexes_finish(struct model *model);
+
+/* makeshift.c: call the first when the thread's wait ends, the second for a signal to one waiter.
+ */
+void makeshift_taken(struct model *model, const struct thread *thread, uint32_t stack);
+void makeshift_signalled(struct model *model, struct thread *thread, uint32_t index,
+			 const struct signal_mark *signal);
+void makeshifts_finish(struct model *model);
 
 /* routine.c, sync.c, span.c */
 void routines_finish(struct model *model);

@@ -72,6 +72,11 @@ bool frame_is_system_library(const struct weft_frame *frame)
 	return starts_with_any(frame->module, system_folders) && strstr(frame->module, ".so");
 }
 
+bool frame_is_generated(const struct weft_frame *frame)
+{
+	return !strcmp(frame->module, "[jit]");
+}
+
 bool frame_is_entry_point(const struct weft_stack *stack, uint32_t index)
 {
 	return index && index + 1 == stack->depth &&

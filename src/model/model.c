@@ -54,6 +54,7 @@ void model_finish(struct model *model, uint64_t end)
 {
 	model->end = MAX(model->end, end);
 	timelines_finish(model);
+	makeshifts_finish(model);
 	sync_finish(model);
 	futexes_finish(model);
 	routines_finish(model);
@@ -118,6 +119,7 @@ void model_free(struct model *model)
 	map_free(&model->file_by_identity);
 	map_free(&model->interrupt_by_number);
 	map_free(&model->shared_objects);
+	map_free(&model->takers);
 	free(model);
 }
 

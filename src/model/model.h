@@ -118,6 +118,7 @@ struct model {
 	struct map file_by_identity;
 	struct map interrupt_by_number;
 	struct map shared_objects;
+	struct map takers; /* map_pair(thread, semaphore or condition) -> where it waited */
 	struct signal_mark last_send; /* on any socket or pipe */
 };
 

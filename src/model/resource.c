@@ -75,7 +75,7 @@ void resource_end_wait(struct model *model, const struct thread *thread, uint32_
 	resource->longest_wait = MAX(resource->longest_wait, time - since);
 	if (!resource->waiters)
 		resource->held_since = 0;
-	if (resource_is_lock(resource) || resource->lock_like_waits)
+	if (resource_is_lock(resource) || resource->lock_like_waits || resource->returns)
 		count_pair(model, object, thread->index, time - since);
 }
 

@@ -55,6 +55,8 @@ struct resource {
 	uint32_t thread;     /* of RESOURCE_THREAD */
 	uint32_t parties;    /* of a barrier, where known */
 	bool wrapped;	     /* the thread library's wrappers report on it */
+	bool has_permits;    /* a semaphore that began above zero */
+	bool makeshift;	     /* a semaphore or a condition that serves as a lock */
 	bool destroyed;
 	bool lives_known; /* calls show when it is made and unmade */
 	uint32_t life;
@@ -71,6 +73,7 @@ struct resource {
 
 	uint64_t signals;
 	uint64_t broadcasts;
+	uint64_t returns;		 /* signals from threads that had waited for it */
 	struct signal_mark last_signal;	 /* or release, arrival, or write */
 	struct signal_mark last_unheard; /* a signal that found nobody waiting */
 	struct signal_mark last_opened;	 /* the arrival that completed a barrier's round */
@@ -92,7 +95,8 @@ struct lock_pair {
 
 static inline bool resource_is_lock(const struct resource *resource)
 {
-	return resource->kind >= RESOURCE_MUTEX && resource->kind <= RESOURCE_SPINLOCK;
+	return (resource->kind >= RESOURCE_MUTEX && resource->kind <= RESOURCE_SPINLOCK) ||
+	       resource->makeshift;
 }
 
 static inline bool resource_is_file(const struct resource *resource)

@@ -70,6 +70,7 @@ void on_sync_init(const struct arrival *at, const struct ev_sync_init *event)
 	struct resource *object = resource_at(at->model, index);
 	object->made_at = stack ? stack : object->made_at;
 	object->parties = event->kind == SYNC_BARRIER ? event->value : 0;
+	object->has_permits = event->kind == SYNC_SEMAPHORE && event->value;
 	object->destroyed = false;
 	object->last_signal = object->last_unheard = (struct signal_mark){ 0 };
 }
@@ -157,6 +158,7 @@ void on_sync_resume(const struct arrival *at, const struct ev_sync_resume *event
 		timeline_infer_waker(at->model, thread, wait->first_slice, &waker);
 		object->handovers++;
 	}
+	makeshift_taken(at->model, thread, at->event->stack);
 	end_wait(at);
 	if (!event->result && object->waiters && !object->held_since)
 		object->held_since = at->time;
@@ -200,6 +202,8 @@ void on_sync_signal(const struct arrival *at, const struct ev_sync_signal *event
 	object->last_signal = mark;
 	object->signals++;
 	object->broadcasts += event->broadcast != 0;
+	if (!event->broadcast)
+		makeshift_signalled(at->model, at->thread, index, &mark);
 }
 
 void on_sync_held(const struct arrival *at, const struct ev_sync_held *event)

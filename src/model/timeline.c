@@ -110,51 +110,6 @@ void timeline_infer_waker(struct model *model, struct thread *thread, size_t fir
 	blocked[1] = runnable;
 }
 
-/* For each activity, the one that is the same but for having no stack. */
-static uint32_t *list_stackless_twins(struct model *model)
-{
-	size_t count = model->activities.count;
-	uint32_t *twins = must_new(uint32_t, count);
-	for (size_t i = 1; i < count; i++) {
-		struct activity bare = *activity_at(model, i);
-		bare.stack = 0;
-		twins[i] = bare.running ? i : model_activity(model, &bare);
-	}
-	return twins;
-}
-
-static void lend_stack(struct slice *slice, const uint32_t *twins, uint32_t *lenders)
-{
-	uint32_t twin = twins[slice->activity];
-	if (twin != slice->activity)
-		lenders[twin] = slice->activity;
-	else if (lenders[twin])
-		slice->activity = lenders[twin];
-}
-
-/*
- * Only a sample of the short waits has a stack. The rest borrow that of the thread's next like
- * wait, and failing that of an earlier one, or another thread's.
- */
-static void lend_stacks(struct model *model)
-{
-	uint32_t *twins = list_stackless_twins(model);
-	uint32_t *lenders = must_new(uint32_t, model->activities.count);
-	for (int pass = 0; pass < 2; pass++) {
-		model_each_thread(thread, model) {
-			for (size_t i = 0; i < thread->slices.count; i++) {
-				uint32_t activity = thread->slices.items[i].activity;
-				if (twins[activity] != activity)
-					lenders[twins[activity]] = activity;
-			}
-			for (size_t i = thread->slices.count; i--;)
-				lend_stack(&thread->slices.items[i], twins, lenders);
-		}
-	}
-	free(lenders);
-	free(twins);
-}
-
 static void close_timeline(struct model *model, struct thread *thread)
 {
 	if (!thread->ended)
