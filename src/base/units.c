@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -106,9 +107,33 @@ struct weft_error *parse_count(const char *string, uint64_t most, uint64_t *coun
 	return error_new(EINVAL, "'%s' is not a whole number from 0 to %" PRIu64, string, most);
 }
 
+static int64_t namespace_shift;
+
+static void read_namespace_shift(void)
+{
+	char line[64];
+	FILE *offsets = fopen("/proc/self/timens_offsets", "re");
+	if (!offsets)
+		return;
+	if (fgets(line, sizeof(line), offsets) && strncmp(line, "monotonic", 9) == 0) {
+		char *rest;
+		namespace_shift = strtoll(line + 9, &rest, 10) * (int64_t)SECOND;
+		namespace_shift += strtoll(rest, NULL, 10);
+	}
+	fclose(offsets);
+}
+
+int64_t monotonic_shift(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, read_namespace_shift);
+	return namespace_shift;
+}
+
 uint64_t monotonic_now(void)
 {
+	int64_t shift = monotonic_shift();
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return now.tv_sec * SECOND + now.tv_nsec - shift;
 }

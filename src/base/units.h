@@ -23,7 +23,10 @@ struct weft_error *parse_size(const char *string, uint64_t *bytes);
 /* A whole decimal number from 0 to `most`. */
 struct weft_error *parse_count(const char *string, uint64_t most, uint64_t *count);
 
+/* CLOCK_MONOTONIC as the kernel has it, and so as BPF and perf stamp their records. */
 uint64_t monotonic_now(void);
+/* What this process's time namespace adds to that. */
+int64_t monotonic_shift(void);
 
 static inline double seconds_of(uint64_t nanoseconds)
 {

@@ -24,7 +24,7 @@ static bool kernel_trusts_counter(void)
 uint64_t guest_clock_read(const struct guest_clock *clock)
 {
 	if (!clock->counter)
-		return monotonic_now();
+		return monotonic_now() + monotonic_shift();
 	wire_counter_fence();
 	uint64_t stamp = wire_counter();
 	wire_counter_fence();
@@ -41,8 +41,8 @@ static struct clock_knot read_both(const struct guest_clock *clock)
 		uint64_t time = monotonic_now();
 		uint64_t gap = guest_clock_read(clock) - before;
 		if (gap < best_gap) {
-			best = (struct clock_knot){ clock->counter ? before + gap / 2 : time,
-						    time };
+			best.stamp = clock->counter ? before + gap / 2 : time + monotonic_shift();
+			best.time = time;
 			best_gap = gap;
 		}
 	}

@@ -21,9 +21,9 @@ static void deliver(struct stream *stream, uint64_t limit)
 static void arm(const struct poller *poller)
 {
 	struct itimerspec when = { 0 };
+	uint64_t tick = poller->next_tick + monotonic_shift();
 	if (poller->next_tick != NEVER)
-		when.it_value =
-			(struct timespec){ poller->next_tick / SECOND, poller->next_tick % SECOND };
+		when.it_value = (struct timespec){ tick / SECOND, tick % SECOND };
 	if (poller->timer >= 0)
 		timerfd_settime(poller->timer, TFD_TIMER_ABSTIME, &when, NULL);
 }

@@ -87,11 +87,26 @@ struct weft_error *writer_open(const struct writer_options *options, struct writ
 	return NULL;
 }
 
+/* Files are aligned by this, so it is the tightest of a few readings. */
+static uint64_t wall_clock_at(uint64_t time)
+{
+	uint64_t wall = 0, least_gap = UINT64_MAX;
+	for (int i = 0; i < 3; i++) {
+		struct timespec now;
+		uint64_t before = monotonic_now();
+		clock_gettime(CLOCK_REALTIME, &now);
+		uint64_t gap = monotonic_now() - before;
+		if (gap < least_gap) {
+			least_gap = gap;
+			wall = now.tv_sec * SECOND + now.tv_nsec - (before + gap / 2 - time);
+		}
+	}
+	return wall;
+}
+
 void writer_set_origin(struct writer *writer, uint64_t origin)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	uint64_t wall = now.tv_sec * SECOND + now.tv_nsec - (monotonic_now() - origin);
+	uint64_t wall = wall_clock_at(origin);
 	queue_drain(&writer->queue);
 	writer->origin = origin;
 	writer->segments.appender.header.wall = wall;
