@@ -17,6 +17,9 @@ add_project_arguments('-D_GNU_SOURCE', '-DWEFT_VERSION="@0@"'.format(meson.proje
 
 includes = include_directories('include', 'src')
 threads = dependency('threads')
+# Open MPI is optional, and nothing is linked with it: the library is found at run time.
+open_mpi = dependency('ompi-c', required: false, include_type: 'system')
+mpi_header = open_mpi.partial_dependency(compile_args: true, includes: true)
 
 # One folder a layer, lowest first. Each declares a dependency named after itself.
 subdir('src/guest')

@@ -8,6 +8,7 @@
 #include "cli/flight_options.h"
 #include "cli/targets.h"
 #include "probe/pattern.h"
+#include "record/job.h"
 #include "record/kernel/classes.h"
 #include "record/perf_event.h"
 #include "record/syscalls.h"
@@ -25,10 +26,12 @@ enum {
 	EXIT_SIGNAL_BASE = 128,
 };
 
+static const char default_output[] = "trace.weft";
+
 struct record_options recording_defaults(void)
 {
 	return (struct record_options){
-		.output = "trace.weft",
+		.output = default_output,
 		.kernel = KERNEL_DEFAULT_CLASSES,
 		.sync = { [0 ... SYNC_GROUPS - 1] = SYNC_LEVEL_WAITS },
 		.frequency = DEFAULT_FREQUENCY,
@@ -219,7 +222,7 @@ static struct weft_error *set_as_root(void *settings, const char *value)
 }
 
 const struct cli_option recording_options[] = {
-	{ "output", 'o', "FILE", "write the trace here (trace.weft)", set_output },
+	{ "output", 'o', "FILE", "write the trace here, or into DIR/ (trace.weft)", set_output },
 	{ "pid", 'p', "PID", "record running processes, in place of a command", target_add_pids },
 	{ "all", 'a', NULL, "record the whole system", target_set_all },
 	{ "cgroup", 0, "DIR", "record the processes in this cgroup", target_set_cgroup },
@@ -320,6 +323,19 @@ static bool steer(void *context, struct record_options *options,
 	return recording->steer(recording->context, options, progress);
 }
 
+static struct weft_error *settle_output(struct record_options *options)
+{
+	/* The options outlive the recording, for whoever reads the trace. */
+	static char *in_folder;
+	char *path;
+	TRY(job_choose_output(options, options->output != default_output, &path));
+	if (path) {
+		free(in_folder);
+		options->output = in_folder = path;
+	}
+	return NULL;
+}
+
 void recording_check(const struct command *command, struct record_options *options, char **operands)
 {
 	int targets =
@@ -346,7 +362,8 @@ bool recording_run(const struct command *command, struct record_options *options
 				      .steer = recording->steer ? steer : NULL,
 				      .take_copy = recording->take_copy ? take_copy : NULL,
 				      .set_option = set_option };
-	SCOPED(error) *error = record_run(options, &hooks, &recording->result);
+	SCOPED(error) *error =
+		settle_output(options) ?: record_run(options, &hooks, &recording->result);
 	progress_erase(&recording->progress);
 	recording->exit_status = exit_status(&recording->result, error);
 	if (error)

@@ -4,6 +4,7 @@
 #include "cli/recording.h"
 #include "cli/report_text.h"
 #include "diagnose/json.h"
+#include "record/job.h"
 
 enum {
 	/* Looking for a deadlock holds up the recorder, so it waits for a quiet moment. */
@@ -98,7 +99,11 @@ static int run(int argc, char **argv)
 			"--deep placed no probe: it needs a run of a second or more, and a finding "
 			"in a function that has a name");
 	deep_free(&watch.deepening.search);
-	if (recorded && cli_status(print_verdict(&settings)) != EXIT_SUCCESS)
+	/* One rank's trace cannot say whom it waited for. */
+	struct job_place place = job_place();
+	if (recorded && place.ranks > 1 && !place.rank)
+		cli_note("once all ranks have ended, run 'weft report' on their folder");
+	if (recorded && place.ranks < 2 && cli_status(print_verdict(&settings)) != EXIT_SUCCESS)
 		return EXIT_RECORDER_FAILED;
 	return recording.exit_status;
 }

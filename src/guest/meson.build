@@ -53,6 +53,10 @@ preload = shared_library('weft-preload', preload_sources,
   install: true,
   install_dir: get_option('libdir') / 'weft')
 
+if open_mpi.found()
+  subdir('mpi')
+endif
+
 libweft = shared_library('weft', emit_sources,
   c_args: guest_args,
   link_args: guest_link_args + ['-Wl,-Bsymbolic-functions',

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "record/job.h"
 #include "record/state.h"
 
 enum {
@@ -62,6 +63,7 @@ void write_properties(struct recorder *recorder)
 		writer_property(writer, "kernel", machine.release);
 		writer_property(writer, "arch", machine.machine);
 	}
+	job_write_properties(writer);
 	write_number(writer, "cpus", usable_cpus(pid));
 	write_number(writer, "cpus_online", sysconf(_SC_NPROCESSORS_ONLN));
 	writer_property(writer, "access", access_level(recorder));

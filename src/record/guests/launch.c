@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "record/guests/state.h"
+#include "record/job.h"
 #include "record/procfs.h"
 #include "wire/invitation.h"
 
@@ -70,9 +71,17 @@ static struct weft_error *invite(const struct guests *guests, struct launch *lau
 			    : launch_setenv(launch, WIRE_INVITATION_VARIABLE, text_string(&value));
 }
 
-static struct weft_error *find_preload(char **path)
+static struct weft_error *find_preload(const struct guests *guests, char **path)
 {
-	TRY(guest_library_path(PRELOAD, path));
+	if (job_may_use_mpi(recorder_options(guests->recorder))) {
+		SCOPED(error) *missing = guest_library_path("mpi/" PRELOAD, path);
+		if (missing)
+			recorder_note(guests->recorder,
+				      "MPI's calls are not recorded: weft was built without "
+				      "Open MPI's header (libopenmpi-dev)");
+	}
+	if (!*path)
+		TRY(guest_library_path(PRELOAD, path));
 	if (strpbrk(*path, PRELOAD_SEPARATORS))
 		return error_new(EINVAL,
 				 "the dynamic linker cannot preload %s; install weft under a path "
@@ -86,7 +95,7 @@ struct weft_error *guest_prepare_launch(const struct guests *guests, struct laun
 	TRY(invite(guests, launch));
 
 	SCOPED(string) *path = NULL;
-	SCOPED(error) *missing = find_preload(&path);
+	SCOPED(error) *missing = find_preload(guests, &path);
 	if (missing) {
 		recorder_note(guests->recorder, "locks are not recorded: %s", missing->message);
 		return NULL;
