@@ -203,15 +203,27 @@ int class_coarse_timer(uint64_t *context)
 	return 0;
 }
 
-SEC("raw_tp")
-int class_timer_expiry(uint64_t *context)
+static __always_inline int record_expiry(uint64_t timer)
 {
-	struct timer_owner *owner = owner_of(context[0]);
-	bool owned = owner->timer == context[0];
+	struct timer_owner *owner = owner_of(timer);
+	bool owned = owner->timer == timer;
 	struct kernel_ids subject = owned ? owner->thread : (struct kernel_ids){ 0 };
 	if (owned || records_everything())
-		NOTICE(TIMER, TIMER_EXPIRE, &subject, timer_id(context[0]));
+		NOTICE(TIMER, TIMER_EXPIRE, &subject, timer_id(timer));
 	return 0;
+}
+
+/* Two programs, since one kind interrupts the other, and the kernel skips a program that is busy. */
+SEC("raw_tp")
+int class_precise_expiry(uint64_t *context)
+{
+	return record_expiry(context[0]);
+}
+
+SEC("raw_tp")
+int class_coarse_expiry(uint64_t *context)
+{
+	return record_expiry(context[0]);
 }
 
 static __always_inline int64_t read_time(uint64_t timespec)
