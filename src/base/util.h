@@ -19,6 +19,22 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* For a buffer that is gone through in order, and that another CPU had last. */
+static inline void read_ahead(const void *position)
+{
+	__builtin_prefetch((const char *)position + 1024);
+}
+
+static inline void write_ahead(const void *position)
+{
+#ifdef __x86_64__
+	/* The builtin asks only for reading, unless the compiler is told of a newer processor. */
+	__asm__("prefetchw 1024(%0)" : : "r"(position));
+#else
+	__builtin_prefetch((const char *)position + 1024, 1);
+#endif
+}
+
 /* -1, 0 or 1, for qsort(). */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

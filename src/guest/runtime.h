@@ -18,6 +18,10 @@
 #include "wire/arena.h"
 #include "wire/counter.h"
 
+enum {
+	GUEST_PREFETCH_DISTANCE = 1024
+};
+
 /* Where a thread writes. With no chunk, cursor and end are NULL. */
 struct guest_lane {
 	char *cursor;
@@ -167,6 +171,8 @@ static ALWAYS_INLINE void guest_commit(struct guest_record record)
 	 * every record below it. */
 	atomic_store_explicit(&lane->chunk->used, lane->cursor - (char *)lane->chunk,
 			      memory_order_release);
+	/* A chunk comes back with its lines in the cache of the recorder's CPU. */
+	prefetch_for_writing(lane->cursor + GUEST_PREFETCH_DISTANCE);
 	guest_lane_leave(lane);
 }
 

@@ -10,12 +10,12 @@ void recorder_offer(struct recorder *recorder, struct stream *stream)
 {
 	/* Without memory the stream waits for the next round. */
 	if (stream->next_time != NEVER && !vec_push(&recorder->offered, stream))
-		recorder->hurry = true;
+		recorder_hurry(recorder, 0);
 }
 
-void recorder_hurry(struct recorder *recorder)
+void recorder_hurry(struct recorder *recorder, uint64_t pause)
 {
-	recorder->hurry = true;
+	recorder->pause = MIN(recorder->pause, pause);
 }
 
 static void sift_down(struct stream **heap, size_t count, size_t at)
@@ -49,7 +49,7 @@ static uint64_t poll_sources(struct recorder *recorder, uint64_t now)
 {
 	uint64_t whole = now;
 	recorder->offered.count = 0;
-	recorder->hurry = false;
+	recorder->pause = NEVER;
 	if (recorder->control.changes.count)
 		recorder_offer(recorder, &recorder->control.stream);
 	vec_each(slot, &recorder->sources) {

@@ -74,8 +74,8 @@ struct stacks *recorder_stacks(struct recorder *recorder);
 void recorder_offer(struct recorder *recorder, struct stream *stream);
 /* Starts a round at once whenever `fd` is readable. */
 struct weft_error *recorder_watch(struct recorder *recorder, int fd);
-/* Says that buffers are filling, so that the next round follows without a pause. */
-void recorder_hurry(struct recorder *recorder);
+/* Says that buffers are filling, so that the next round follows after at most this pause. */
+void recorder_hurry(struct recorder *recorder, uint64_t pause);
 
 /* What one source knows better than the next. Only the best that is open writes those events. */
 enum duty {

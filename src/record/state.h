@@ -39,7 +39,7 @@ struct recorder {
 	int epoll;
 
 	VEC(struct stream *) offered; /* a heap by next_time while it is merged */
-	bool hurry;
+	uint64_t pause; /* the longest before the next round */
 
 	uint64_t origin;    /* 0 until the trace has started */
 	uint64_t watermark; /* everything up to here is written */

@@ -26,6 +26,11 @@ static ALWAYS_INLINE uintptr_t stack_pointer(void)
 	return pointer;
 }
 
+static ALWAYS_INLINE void prefetch_for_writing(const char *address)
+{
+	__builtin_prefetch(address, 1);
+}
+
 /* In the order of WIRE_SAVED_REGISTERS. */
 static ALWAYS_INLINE void save_registers(struct wire_stack *into)
 {

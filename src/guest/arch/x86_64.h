@@ -22,6 +22,12 @@ static ALWAYS_INLINE uintptr_t stack_pointer(void)
 	return pointer;
 }
 
+/* The compiler's builtin asks only for reading, unless it is told of a newer processor. */
+static ALWAYS_INLINE void prefetch_for_writing(const char *address)
+{
+	__asm__("prefetchw %a0" : : "p"(address));
+}
+
 /* In the order of WIRE_SAVED_REGISTERS. */
 static ALWAYS_INLINE void save_registers(struct wire_stack *into)
 {

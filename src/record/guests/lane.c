@@ -130,6 +130,7 @@ static inline void dispatch(struct lane_reader *lane, struct wire_record header,
 
 static inline struct wire_record read_header(const char *at)
 {
+	read_ahead(at);
 	uint64_t word = atomic_load_explicit((_Atomic uint64_t *)at, memory_order_relaxed);
 	struct wire_record header;
 	memcpy(&header, &word, sizeof(header));

@@ -9,8 +9,10 @@
 
 enum {
 	FUTURE_MICROSECONDS = 100 * 1000,
-	/* Rounds follow without a pause while the backlog is above this. */
-	HURRY_BACKLOG = 4 << 20,
+	/* A chunk that is given back soon is used again, and a fresh one costs its writer a fault for
+	 * each page. So above these backlogs rounds follow briskly, and without a pause. */
+	BRISK_BACKLOG = 1 << 20,
+	HURRY_BACKLOG = 16 << 20,
 };
 
 #define HANDLER(name) extern const struct guest_handler name##_handler;
@@ -132,8 +134,9 @@ static uint64_t poll_guests(struct source *source, uint64_t now)
 		for (int i = 0; i < WIRE_LANES; i++)
 			lane_poll(&(*tenant)->lanes[i]);
 	}
-	if (guests->arena->backlog > HURRY_BACKLOG)
-		recorder_hurry(guests->recorder);
+	int64_t backlog = guests->arena->backlog;
+	if (backlog > BRISK_BACKLOG)
+		recorder_hurry(guests->recorder, backlog > HURRY_BACKLOG ? 0 : MILLISECOND);
 	return whole;
 }
 

@@ -3,8 +3,7 @@
 
 /* The writer reads `tail` for each record, so each store to it costs the writer a cache miss. */
 enum {
-	TAIL_STEP = 64 << 10,
-	PREFETCH_DISTANCE = 512,
+	TAIL_STEP = 64 << 10
 };
 
 static void publish_tail(struct kernel_ring *ring)
@@ -22,7 +21,7 @@ static const struct kernel_record *sealed_record(const struct kernel_ring *ring)
 	size_t offset = ring->tail & (settings->ring_size - 1);
 	const char *place =
 		ring->pieces + offset + (offset >> settings->piece_shift) * KERNEL_MOST_RECORD;
-	__builtin_prefetch(place + PREFETCH_DISTANCE);
+	read_ahead(place);
 
 	/* (D) pairs with (C) in ring_seal(). */
 	const struct kernel_record *record = (const void *)place;

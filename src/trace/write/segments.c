@@ -157,6 +157,7 @@ static inline bool add_row(struct segments *segments, const struct row *row,
 			   struct weft_event *event)
 {
 	const struct event_head *head = &row->head;
+	read_ahead(row);
 	if (head->thread != event->thread->index)
 		event->thread = map_get_pointer(&segments->threads, head->thread) ?: &no_thread;
 	event->type = &segments->definitions->types[head->type]->type;
@@ -189,8 +190,10 @@ static inline const struct row *add_run(struct segments *segments, const struct 
 	if (stored->type.builtin || !stored->all_delta)
 		return second;
 	size_t count = 0;
-	for (; count < LONGEST_RUN && row < end && alike(&row->head, &first->head); count++)
+	for (; count < LONGEST_RUN && row < end && alike(&row->head, &first->head); count++) {
+		read_ahead(row);
 		row = (const struct row *)&row->cells[cell_count];
+	}
 	if (count)
 		encoder_add_run(&segments->encoder, second, count, cell_count);
 	return row;

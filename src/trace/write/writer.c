@@ -226,6 +226,7 @@ static inline union weft_cell *add_row(struct writer *writer, const struct event
 	}
 	struct row *row = (struct row *)batch->rows_end;
 	batch->rows_end += size;
+	write_ahead(row);
 	writer->event_count += !context;
 	/* Field by field: one wide load would stall on the narrow stores that have just made it. */
 	const volatile struct event_head *from = head;
@@ -372,6 +373,7 @@ static void append_sliced(struct writer *writer, const struct packed_run *run,
 	const uint64_t *time = run->times, origin = writer->origin;
 	const size_t stride = run->stride;
 	for (char *row = rows; row < end; row += row_size) {
+		write_ahead(row);
 		((struct row *)row)->head = head;
 		((struct row *)row)->head.time = *time++ - origin;
 	}
