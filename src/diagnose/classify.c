@@ -146,6 +146,8 @@ static enum reason reason_for_wait(const struct model *model, const struct activ
 	enum call_kind call = call_at(model, wait->call)->kind;
 	if (waits_for_lock(model, wait))
 		return REASON_HOLDING;
+	if (is_in_mpi(model, wait))
+		return REASON_COMMUNICATING;
 	if (call == CALL_SLEEP)
 		return REASON_SLEEPING;
 	if (wait->timed_out)

@@ -1,6 +1,6 @@
 /* A cause in words: one sentence, a few lines of evidence, and one of advice. */
 #include "base/units.h"
-#include "diagnose/subject.h"
+#include "diagnose/ranks.h"
 
 #define NEGLIGIBLE 0.05
 
@@ -20,6 +20,7 @@ static const char *const advice_for[REASON_COUNT] = {
 	[REASON_ALLOCATING] = "Allocate less often: reuse objects, or take them from a pool.",
 	[REASON_FLUSHING] = "Flush once for many writes, or from a thread that nothing waits for.",
 	[REASON_TRANSFERRING] = "Move less data, or overlap the transfer with other work.",
+	[REASON_COMMUNICATING] = "Send fewer or smaller messages, or overlap them with other work.",
 	[REASON_AWAITING_OUTSIDE] = "Look at the other end, or keep several requests in flight.",
 	[REASON_SLEEPING] = "Wait for the event itself instead of sleeping, or sleep for less.",
 	[REASON_TIMING_OUT] = "Wake the waiter when there is work for it, or shorten the timeout.",
@@ -97,7 +98,8 @@ static void add_circumstances(const struct subject *it, const struct profile *pr
 {
 	struct inquiry *inquiry = it->inquiry;
 	const struct model *model = inquiry->model;
-	add_process(it, thread_at(model, finding->thread), finding);
+	if (!add_rank(it, finding))
+		add_process(it, thread_at(model, finding->thread), finding);
 	if (finding->to - finding->from < LOCALISED * (profile->to - profile->from)) {
 		uint64_t middle = finding->from + (finding->to - finding->from) / 2;
 		size_t next = vec_bisect(&model->phases, phase, phase->start > middle);
@@ -144,6 +146,8 @@ struct finding describe(struct inquiry *inquiry, const struct profile *profile,
 	locate(cause, profile, &finding);
 	if (cause->class == CLASS_LOCK)
 		describe_lock(&it, &finding);
+	else if (is_about_mpi(&it))
+		describe_mpi(&it, &finding);
 	else if (cause->class == CLASS_BARRIER)
 		describe_barrier(&it, &finding);
 	else

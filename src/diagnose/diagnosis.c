@@ -1,4 +1,4 @@
-#include "diagnose/inquiry.h"
+#include "diagnose/ranks.h"
 #include "diagnose/thresholds.h"
 
 enum {
@@ -126,7 +126,7 @@ static void investigate(struct inquiry *inquiry, const struct thread *last)
 {
 	struct diagnosis *diagnosis = inquiry->diagnosis;
 	const struct model *model = inquiry->model;
-	uint64_t stuck_since = find_deadlocks(inquiry);
+	uint64_t stuck_since = find_deadlocks(inquiry) ?: find_stuck_ranks(inquiry);
 	if (!stuck_since && model->has_exit_time && trace_property(model->trace, "pid"))
 		stuck_since = find_hang(inquiry);
 

@@ -51,6 +51,9 @@ static void json_finding(struct text *out, const struct model *model, const stru
 		json_null(out, "speedup");
 	json_int(out, "pid", thread_at(model, finding->thread)->pid);
 	json_int(out, "tid", thread_at(model, finding->thread)->tid);
+	const struct rank *rank = job_rank(&model->job, thread_at(model, finding->thread)->process);
+	if (rank)
+		json_int(out, "rank", rank->number);
 	json_seconds(out, "from_seconds", finding->from);
 	json_seconds(out, "to_seconds", finding->to);
 	json_string(out, "summary", finding->summary);

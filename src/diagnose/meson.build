@@ -3,6 +3,7 @@ diagnose = declare_dependency(
   link_with: static_library('diagnose',
     'blame.c', 'bystanders.c', 'caveats.c', 'classify.c', 'compare.c', 'deadlock.c', 'deep.c',
     'describe.c',
+    'describe_ranks.c', 'stuck_ranks.c', 'tables_ranks.c',
     'describe_waits.c', 'describe_work.c', 'spawning.c',
     'diagnosis.c', 'explain.c', 'hang.c', 'holders.c', 'inversions.c', 'json.c', 'metric.c', 'names.c', 'path.c', 'phrases.c',
     'place.c', 'predict.c', 'profile.c', 'queueing.c', 'search.c', 'stragglers.c', 'stuck.c',

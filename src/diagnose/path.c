@@ -29,8 +29,22 @@ struct walk {
 	VEC(const struct thread *) by_end; /* threads that exited; filled on first use */
 };
 
+/* Each rank of a job has a command of its own. */
+static const struct thread *last_rank(const struct model *model)
+{
+	const struct thread *last = NULL;
+	vec_each(process, &model->processes) {
+		const struct thread *ender = thread_at(model, process->ender ?: process->main);
+		if (ender && !process->parent && (!last || ender->end > last->end))
+			last = ender;
+	}
+	return last;
+}
+
 const struct thread *path_last_thread(const struct model *model)
 {
+	if (trace_property(model->trace, "ranks"))
+		return last_rank(model);
 	const char *pid = trace_property(model->trace, "pid");
 	const struct thread *last = NULL;
 	model_each_thread(thread, model) {

@@ -17,9 +17,11 @@ struct demand {
 	double all_queued;
 };
 
+/* MPI moves data on the caller's own CPU. */
 static bool is_work(const struct blame *blame)
 {
-	return blame->charge->key.kind == CHARGE_WORK || blame->charge->key.kind == CHARGE_COARSE;
+	return blame->reason == REASON_COMMUNICATING ||
+	       blame->charge->key.kind == CHARGE_WORK || blame->charge->key.kind == CHARGE_COARSE;
 }
 
 static bool is_queueing(const struct blame *blame)
@@ -132,7 +134,8 @@ void blame_queueing(struct blames *blames, struct survey *survey, const struct p
 	double ratio = demand.working ? demand.all_queued / demand.working : 0;
 	double left = demand.all_queued;
 	vec_each(blame, &blames->parts) {
-		bool is_waste = class_of(blame->reason) != CLASS_CPU && reason != REASON_THROTTLED;
+		bool is_waste = class_of(blame->reason) != CLASS_CPU &&
+				blame->reason != REASON_COMMUNICATING && reason != REASON_THROTTLED;
 		if (!is_work(blame) || (reason != REASON_COMPUTING && !is_waste))
 			continue;
 		double folded = blame->time * MIN(ratio, MOST_FOLDED_ONTO_WASTE);

@@ -9,7 +9,8 @@
 static uint32_t barrier_of(const struct survey *survey, const struct blame *blame)
 {
 	const struct charge_key *key = &blame->charge->key;
-	if (blame->object || key->kind == CHARGE_QUEUE || key->kind == CHARGE_WAKING)
+	if (blame->object || key->kind == CHARGE_QUEUE || key->kind == CHARGE_WAKING ||
+	    blame->reason == REASON_COMMUNICATING)
 		return 0;
 	return survey->ties.threads[key->thread].barrier;
 }

@@ -4,9 +4,9 @@
 #include "diagnose/names.h"
 
 const struct table_kind *const table_kinds[] = {
-	&spans_table, &probes_table,	   &threads_table,   &locks_table,	&lock_threads_table,
-	&lock_pairs_table, &functions_table, &syscalls_table,	&files_table,
-	&processes_table,  &cpus_table,	     &interrupts_table, NULL,
+	&spans_table, &probes_table,	   &ranks_table,      &mpi_calls_table,	 &threads_table,
+	&locks_table, &lock_threads_table, &lock_pairs_table, &functions_table,	 &syscalls_table,
+	&files_table, &processes_table,	   &cpus_table,	      &interrupts_table, NULL,
 };
 
 static int compare_rows(const void *a, const void *b, void *column)

@@ -63,6 +63,7 @@ void table_number(struct table *table, int64_t number);
 void table_resource(struct table *table, struct places *places, uint32_t resource);
 
 extern const struct table_kind threads_table, processes_table, cpus_table, interrupts_table;
+extern const struct table_kind ranks_table, mpi_calls_table;
 extern const struct table_kind locks_table, lock_threads_table, lock_pairs_table;
 extern const struct table_kind functions_table, syscalls_table, files_table, spans_table;
 extern const struct table_kind probes_table;

@@ -100,6 +100,30 @@ static void unite_roles(struct ties *ties, const struct model *model)
 	map_free(&first_in_role);
 }
 
+/* The ranks of a job are the parties of one barrier, named for the call that they wait in most. */
+static void unite_ranks(struct ties *ties, const struct model *model)
+{
+	uint32_t barrier = 0;
+	vec_each(function, &model->job.functions) {
+		if (!function->is_overhead && resource_at(model, function->waiting)->waited >
+						      resource_at(model, barrier)->waited)
+			barrier = function->waiting;
+	}
+	uint32_t first = 0;
+	model_each_thread(thread, model) {
+		struct thread_ties *own = &ties->threads[thread->index];
+		if (!thread->mpi || !thread->mpi->calls.count)
+			continue;
+		first = first ?: thread->index;
+		unite(ties, thread->index, first);
+		if (resource_at(model, barrier)->waited >
+		    resource_at(model, own->barrier)->waited) {
+			own->barrier = barrier;
+			own->last_round = vec_last(&thread->mpi->calls)->end;
+		}
+	}
+}
+
 struct ties ties_find(const struct model *model)
 {
 	struct ties ties = { .threads = must_new(struct thread_ties, model->threads.count) };
@@ -112,6 +136,7 @@ struct ties ties_find(const struct model *model)
 			unite(&ties, pair->key >> 32, (uint32_t)pair->key);
 	}
 	unite_roles(&ties, model);
+	unite_ranks(&ties, model);
 	for (size_t i = 0; i < model->threads.count; i++)
 		ties.threads[i].group = group_of(&ties, i);
 	return ties;

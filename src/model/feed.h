@@ -22,6 +22,8 @@ struct arrival {
 	X(sync, init) X(sync, destroy) X(sync, name) X(sync, wait) X(sync, resume) \
 	X(sync, release) X(sync, signal) X(sync, held) X(sync, tally) X(sync, call) \
 	X(function, enter) X(function, exit) \
+	X(mpi, init) X(mpi, enter) X(mpi, exit) X(mpi, send) X(mpi, sent) X(mpi, receive) \
+	X(mpi, arrive) X(mpi, depart) \
 	X(span, begin) X(span, end) X(tag, set)
 /* These may belong to no thread. */
 #define OTHER_EVENTS(X) \
@@ -94,6 +96,15 @@ void spans_free(struct spans *spans);
 
 /* probe.c */
 void probed_free(struct probed *probed);
+
+/* job.c, job_match.c */
+struct mpi_thread *job_thread(struct thread *thread);
+void job_arrive_at_init(const struct arrival *at);
+void job_depart_from_init(const struct arrival *at);
+/* These come just before the timelines are closed, and just after. */
+void job_end_cut_ranks(struct model *model);
+void job_finish(struct model *model);
+void job_free(struct model *model);
 
 /* interrupt.c */
 struct cpu_totals *model_cpu(struct model *model, uint32_t cpu);

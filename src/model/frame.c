@@ -4,10 +4,10 @@
 
 /* Each list holds prefixes. */
 static const char *const runtime_modules[] = {
-	"libc.so",  "libc-",	   "libpthread", "libm.so",	"libm-",       "librt",
-	"ld-linux", "ld-musl",	   "ld.so",	 "libgcc_s",	"libstdc++",   "libc++",
-	"libgomp",  "libomp",	   "libweft",	 "libjemalloc", "libtcmalloc", "libstd-",
-	"libmpi",   "libopen-pal", "mca_",	 "[vdso]",	NULL,
+	"libc.so",  "libc-",	"libpthread", "libm.so",     "libm-",	    "librt",
+	"ld-linux", "ld-musl",	"ld.so",      "libgcc_s",    "libstdc++",   "libc++",
+	"libgomp",  "libomp",	"libweft",    "libjemalloc", "libtcmalloc", "libstd-",
+	"libmpi",   "libopen-", "libpmix",    "mca_",	     "[vdso]",	    NULL,
 };
 
 static const char *const runtime_functions[] = {

@@ -36,6 +36,8 @@ void model_feed(struct model *model, const struct weft_event *event)
 		on_##facility##_##name(&at, event->cells); \
 		return;
 	if (at.thread) {
+		if (unlikely(at.thread->mpi) && at.thread->mpi->inside && job_hides(event->type))
+			return;
 		switch (event->type->builtin) {
 			THREAD_EVENTS(HANDLE)
 		default:
@@ -94,6 +96,7 @@ void model_free(struct model *model)
 {
 	if (!model)
 		return;
+	job_free(model);
 	model_free_tasks(model);
 	spans_free(&model->spans);
 	probed_free(&model->probed);

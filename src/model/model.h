@@ -13,6 +13,7 @@
 #include "base/intern.h"
 #include "model/call.h"
 #include "model/probe.h"
+#include "model/job.h"
 #include "model/resource.h"
 #include "model/span.h"
 #include "model/thread.h"
@@ -93,6 +94,7 @@ struct model {
 	VEC(struct interrupt_totals) interrupts;
 	VEC(struct phase) phases;
 	struct spans spans;
+	struct job job;
 	struct probed probed;
 	struct orderings orderings;
 
@@ -159,6 +161,11 @@ static inline struct resource *resource_at(const struct model *model, uint32_t i
 static inline struct call *call_at(const struct model *model, uint32_t index)
 {
 	return &model->calls.items[index];
+}
+
+static inline bool is_in_mpi(const struct model *model, const struct activity *activity)
+{
+	return resource_at(model, activity->object)->kind == RESOURCE_MPI;
 }
 
 /* The whole stack if there is one, else the call site, else 0. */

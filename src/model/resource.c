@@ -13,6 +13,7 @@ const char *resource_kind_name(enum resource_kind kind)
 		[RESOURCE_SEMAPHORE] = "semaphore",
 		[RESOURCE_FUTEX] = "futex",
 		[RESOURCE_THREAD] = "thread",
+		[RESOURCE_MPI] = "mpi",
 		[RESOURCE_FILE] = "file",
 		[RESOURCE_PIPE] = "pipe",
 		[RESOURCE_SOCKET] = "socket",

@@ -14,6 +14,7 @@ enum resource_kind {
 	RESOURCE_SEMAPHORE,
 	RESOURCE_FUTEX, /* no wrapper saw it, and it does not look like any of the above */
 	RESOURCE_THREAD,
+	RESOURCE_MPI, /* a function of it */
 	RESOURCE_FILE,
 	RESOURCE_PIPE,
 	RESOURCE_SOCKET,

@@ -108,6 +108,7 @@ void on_task_exit(const struct arrival *at, const struct ev_task_exit *event)
 
 void on_task_standing(const struct arrival *at, const struct ev_task_standing *event)
 {
+	at->thread->stood = true;
 	if (at->event->stack)
 		at->thread->standing = at->event->stack;
 	bool since_call = !at->model->has_switches && at->thread->call.call;

@@ -92,7 +92,9 @@ struct thread {
 	uint64_t start;
 	uint64_t end;
 	bool exiting;
-	bool ended; /* before the model did */
+	bool ended;   /* before the model did */
+	bool stood;   /* its recording ended first, and noted where it was */
+	bool cut_off; /* it is taken to have ended, since its rank's trace stops */
 	VEC(struct slice) slices;
 	VEC(struct sample) samples;
 	VEC(struct hold_ref) holds; /* by their ends */
@@ -121,6 +123,7 @@ struct thread {
 	bool uninterruptible;
 	struct interruption fault;
 	VEC(uint32_t) open_spans;
+	struct mpi_thread *mpi; /* NULL unless it uses MPI */
 };
 
 static inline uint64_t slice_end(const struct thread *thread, size_t index)

@@ -150,8 +150,10 @@ static void add_up(struct model *model, struct thread *thread)
 
 void timelines_finish(struct model *model)
 {
+	job_end_cut_ranks(model);
 	model_each_thread(thread, model)
 		close_timeline(model, thread);
+	job_finish(model);
 	lend_stacks(model);
 	model_each_thread(thread, model)
 		add_up(model, thread);
