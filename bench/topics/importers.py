@@ -50,6 +50,11 @@ def kernel_events(frame: Callable[[int, int, bytes], bytes]) -> bytes:
         for times, out, new in rounds())
 
 
+def write_blocks(path: Path, blocks: Iterator[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(block.ljust(BLOCK_SIZE, b"\0") for block in blocks)
+
+
 def write_ltt() -> None:
     def frame(number: int, time: int, payload: bytes) -> bytes:
         return struct.pack("<BI", number, time) + payload + struct.pack("<H", len(payload) + 7)
@@ -57,9 +62,9 @@ def write_ltt() -> None:
     start = frame(0, 0, struct.pack("<4I2BI2q3B", 0xD6B7ED, 1, 0, 1, 2, 3, BLOCK_SIZE, -1, -1,
                                     0, 1, 0))
     events = kernel_events(frame)
-    INPUT.write_bytes(b"".join(
-        (frame(17, 0, struct.pack("<4I", 1 + block, 0, 0, block)) + start * (block == 0) + events
-         + frame(18, 0, struct.pack("<3I", 2 + block, 0, BLOCK_TICKS))).ljust(BLOCK_SIZE, b"\0")
+    write_blocks(INPUT, (
+        frame(17, 0, struct.pack("<4I", 1 + block, 0, 0, block)) + start * (block == 0) + events
+        + frame(18, 0, struct.pack("<3I", 2 + block, 0, BLOCK_TICKS))
         for block in range(BLOCKS)))
 
 
@@ -71,10 +76,9 @@ def write_lttv() -> None:
     for folder in ("info", "cpu"):
         (INPUT / folder).mkdir(parents=True)
     (INPUT / "info/system.xml").write_text(f'<system ltt_block_size="{BLOCK_SIZE}"></system>')
-    (INPUT / "cpu/0").write_bytes(b"".join(
-        (frame(17, 0, struct.pack("<IIQI", 1 + block, 0, 0, block)) + events
-         + frame(18, 0, struct.pack("<IIQI", 2 + block, 0, BLOCK_TICKS, block))
-         ).ljust(BLOCK_SIZE, b"\0")
+    write_blocks(INPUT / "cpu/0", (
+        frame(17, 0, struct.pack("<IIQI", 1 + block, 0, 0, block)) + events
+        + frame(18, 0, struct.pack("<IIQI", 2 + block, 0, BLOCK_TICKS, block))
         for block in range(BLOCKS)))
 
 

@@ -69,7 +69,8 @@ static inline uint64_t take_uint(struct input_cursor *cursor, size_t size)
 		cursor->at += size;
 	} else {
 		struct weft_bytes bytes = take_bytes(cursor, size);
-		memcpy(&value, bytes.data, bytes.size);
+		for (size_t i = 0; i < bytes.size; i++)
+			value |= (uint64_t)(uint8_t)bytes.data[i] << 8 * i;
 	}
 	unsigned int spare = 64 - 8 * size;
 	return (cursor->big_endian ? __builtin_bswap64(value) : value << spare) >> spare;

@@ -5,11 +5,11 @@
  * and its length both match a known one. A record does not say which process wrote it.
  */
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/units.h"
 #include "import/order.h"
 #include "import/sink.h"
+#include "trace/show.h"
 
 enum {
 	RECORD_MAX = 1024,
@@ -39,6 +39,7 @@ struct record {
 struct paradyn {
 	struct sink *sink;
 	struct map threads; /* by pid */
+	struct text series; /* the latest one's name */
 };
 
 struct record_kind {
@@ -71,9 +72,11 @@ static void translate_fork(struct paradyn *paradyn, const union weft_cell *paylo
 
 static void translate_sample(struct paradyn *paradyn, const union weft_cell *payload)
 {
-	char name[32];
-	snprintf(name, sizeof(name), "series %" PRIu64, payload[0].u);
-	SINK_BUILTIN(paradyn->sink, 0, counter_value, STRING_CELL(name), payload[2].f);
+	struct text *name = &paradyn->series;
+	name->length = 0;
+	text_puts(name, "series ");
+	show_unsigned(name, payload[0].u);
+	SINK_BUILTIN(paradyn->sink, 0, counter_value, STRING_CELL(text_string(name)), payload[2].f);
 }
 
 /* The payload starts with the association's name, its key and its value. */
@@ -287,6 +290,7 @@ static struct weft_error *read_paradyn(const struct import_options *options, str
 		input_advance(&input, cursor.at - key.place);
 	}
 	map_free(&paradyn.threads);
+	text_free(&paradyn.series);
 	return sorter_finish(&sorter);
 }
 

@@ -42,25 +42,33 @@ static uint64_t read_at(const struct kdebug_file *file, size_t offset, size_t si
 	return input_uint(&file->input, offset, size, file->big_endian);
 }
 
-struct kdebug_record kdebug_record_at(const struct kdebug_file *file, size_t offset)
+static inline __attribute__((always_inline)) struct kdebug_record
+take_record(struct input_cursor cursor, size_t word_size)
 {
-	struct input_cursor cursor = input_at(&file->input, offset, file->big_endian);
-	struct kdebug_record record = { .ticks = take_uint(&cursor, 8) };
+	struct kdebug_record record;
+	record.ticks = take_uint(&cursor, 8);
 	struct input_cursor words = cursor;
-	record.words = take_bytes(&words, COUNT_OF(record.args) * file->word_size);
+	record.words = take_bytes(&words, COUNT_OF(record.args) * word_size);
 	for (size_t i = 0; i < COUNT_OF(record.args); i++)
-		record.args[i] = take_uint(&cursor, file->word_size);
-	record.tid = take_uint(&cursor, file->word_size);
+		record.args[i] = take_uint(&cursor, word_size);
+	record.tid = take_uint(&cursor, word_size);
 	uint32_t debug_id = take_uint(&cursor, 4);
 	record.phase = debug_id & PHASE_BOTH;
 	record.id = debug_id - record.phase;
-	if (file->word_size == 8) {
+	if (word_size == 8) {
 		record.cpu = take_uint(&cursor, 4);
 	} else {
 		record.cpu = record.ticks >> 56;
 		record.ticks &= UINT64_MAX >> 8;
 	}
 	return record;
+}
+
+/* With a constant width, each field is one load. */
+struct kdebug_record kdebug_record_at(const struct kdebug_file *file, size_t offset)
+{
+	struct input_cursor cursor = input_at(&file->input, offset, file->big_endian);
+	return file->word_size == 8 ? take_record(cursor, 8) : take_record(cursor, 4);
 }
 
 static size_t thread_entry_size(const struct kdebug_file *file)

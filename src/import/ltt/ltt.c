@@ -311,6 +311,7 @@ static struct weft_error *read_start(struct ltt_file *file)
 static struct weft_error *import_files(const struct import_options *options, struct ltt_file *files,
 				       struct ltt_trace *trace, struct sink *sink)
 {
+	SCOPED(string) *proc = find_proc_file(options->inputs[0]);
 	for (size_t i = 0; options->inputs[i]; i++) {
 		struct ltt_file *file = &files[i];
 		TRY(input_open(options->inputs[i], &file->stream.input));
@@ -320,7 +321,6 @@ static struct weft_error *import_files(const struct import_options *options, str
 			file->cpu = i;
 		must(vec_push(&trace->streams, &file->stream));
 	}
-	SCOPED(string) *proc = find_proc_file(options->inputs[0]);
 	trace->proc = options->proc ? options->proc : proc;
 	trace->arch = files[0].dialect.arch;
 	return ltt_import(trace, sink);
@@ -328,7 +328,7 @@ static struct weft_error *import_files(const struct import_options *options, str
 
 static struct weft_error *read_ltt(const struct import_options *options, struct sink *sink)
 {
-	size_t count = 0;
+	size_t count = 1;
 	while (options->inputs[count])
 		count++;
 	struct ltt_customs customs = { 0 };

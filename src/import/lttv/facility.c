@@ -269,9 +269,10 @@ static struct weft_error *compile_type(struct compiler *compiler, struct shape *
 static enum ltt_id meaning_of(const struct weft_type *type)
 {
 	static const char prefix[] = "TRACE_EV_";
-	if (strcmp(type->facility, "core") != 0 && strcmp(type->facility, "default") != 0)
-		return LTT_NO_MEANING;
 	const char *name = type->name;
+	if (!name || !type->facility ||
+	    (strcmp(type->facility, "core") != 0 && strcmp(type->facility, "default") != 0))
+		return LTT_NO_MEANING;
 	if (strncmp(name, prefix, strlen(prefix)) == 0)
 		name += strlen(prefix);
 	for (size_t i = 0; i < COUNT_OF(meanings); i++) {

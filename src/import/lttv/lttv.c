@@ -132,11 +132,11 @@ static struct weft_error *add_prototype_file(struct lttv *lttv, const char *path
 static struct weft_error *open_prototype(struct lttv *lttv)
 {
 	const struct import_options *options = lttv->options;
+	SCOPED(string) *first = must(strdup(options->inputs[0]));
 	lttv->trace.prototype = true;
 	for (const char *const *path = options->inputs; *path; path++)
 		TRY(add_prototype_file(lttv, *path));
 
-	SCOPED(string) *first = must(strdup(options->inputs[0]));
 	SCOPED(string) *path = must_format(
 		"%s/default.event", options->facilities ? options->facilities : dirname(first));
 	if (options->facilities || access(path, F_OK) == 0)
