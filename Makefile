@@ -2,9 +2,10 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
+CLANG ?= clang
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-full test-vm lint bench install deb clean
+.PHONY: all demo test test-full test-vm test-fuzz fuzz lint bench install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -34,6 +35,19 @@ test-vm:
 	@scripts/install-packages build test vm
 	@$(MAKE) all
 	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest $(or $(TESTS),tests/vm)
+
+# Each target of the fuzzer runs for FUZZ_SECONDS, or in test-fuzz on a few inputs that are the same
+# each time. ONLY names targets; the default is all of them.
+fuzz: FUZZ_SECONDS ?= 600
+fuzz test-fuzz: $(BUILD)/fuzz/build.ninja
+	ninja -C $(BUILD)/fuzz tests/fuzz/fuzz
+	WEFT_BUILD=$(BUILD)/fuzz FUZZ_SECONDS=$(FUZZ_SECONDS) FUZZ_ONLY="$(ONLY)" \
+		$(PYTHON) -m pytest $(if $(FUZZ_SECONDS),-s) tests/fuzz
+
+$(BUILD)/fuzz/build.ninja:
+	@scripts/install-packages build test
+	CC="$(CLANG)" meson setup -Db_sanitize=address,undefined -Db_lundef=false -Ddebug=false \
+		-Doptimization=0 -Dc_args="-fsanitize=fuzzer-no-link -gline-tables-only" $(@D)
 
 # FILES names files or folders; the default is everything. The build makes headers that are needed.
 lint:

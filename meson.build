@@ -36,8 +36,9 @@ subdir('src/sql')
 subdir('src/export')
 subdir('src/cli')
 
-weft = executable('weft', cli_sources, dependencies: cli_dependencies, install: true)
+weft = executable('weft', 'src/cli/main.c', dependencies: cli, install: true)
 
 subdir('completion')
 subdir('docs')
 subdir('tests/unit')
+subdir('tests/fuzz')

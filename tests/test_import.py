@@ -1,25 +1,14 @@
 """The import command itself, and Paradyn streams built byte by byte."""
 
 import random
-import struct
 
 import pytest
 
 from foreign import fields, import_bytes, rows
 from foreign.kdebug import Kdebug
 from foreign.ltt import Ltt, Lttv, Prototype
+from foreign.paradyn import LAYOUTS, paradyn
 from harness import weft
-
-LAYOUTS = {"sparc": (">", 4), "i386": ("<", 0), "x86-64": ("<", 4)}
-WALL = 759_000_000_000_000
-
-
-def paradyn(layout, wall, kind, form="", *values, process=0):
-    order, padding = LAYOUTS[layout]
-    payload = struct.pack(order + form, *values)
-    payload += b"\xee" * (-len(payload) % 4)
-    header = struct.pack(order + "iqqhh", 0, WALL + wall, process, kind, len(payload))
-    return header + b"\xee" * padding + payload
 
 
 def test_the_documented_paradyn_sample(tmp_path):

@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 from foreign import fields, import_bytes, imported, rows, sample
-from foreign.ltt import Lttv, Prototype
+from foreign.ltt import PAINT_EVENTS, PAINT_XML, Lttv, Prototype
 from harness import weft
 
 PUBLISHED = {  # on CPU 0, and on CPU 1
@@ -63,20 +63,6 @@ def test_both_revisions_in_both_byte_orders(tmp_path, order, late):
     assert rows(trace.events("core.kernel_timer"), "time", "cpu") == [(210_000, 2)]
 
 
-PAINT_XML = """\ufeff<facility name=paint>\r
-<description>It's "art"</description>\r
-\r
-<event name=stroke><description>A stroke</description><struct>
-  <field name="colour"><enum size=1><label name=RED value=1/><label name=GREEN/></enum></field>
-  <field name=points><sequence lengthsize=1><typeref name=point/></sequence></field>
-  <field name=tags><array size=2><string/></array></field>
-  <field name=width><float size=4/></field>
-  <field name=id><uint size=long format="%lx"/></field>
-  <field name=extra><union typecodesize=1>
-    <field name=a><int size=1/></field><field name=b><string/></field></union></field>
-</struct></event>
-<type name=point><struct><field name=x><int size=2/></field></struct></type>
-</facility>"""
 PAINT_CHECKSUM = ~zlib.crc32(
     b"strokestructcolourenum uint8_tRED=1GREENpointssequence 0structxint16_ttagsarray 2string"
     b"widthfloatidunsigned long int%lxextraunionaint8_tbstring", ~zlib.crc32(b"paint") % 2**32
@@ -124,14 +110,7 @@ def test_prototype_files_with_the_default_facility(tmp_path, order):
 
 
 def test_the_event_language(tmp_path):
-    (tmp_path / "default.event").write_bytes(b"""\xef\xbb\xbf// A comment\r
-        event(paint, "A \\"stroke\\"", field(c, "Colour", colour), /* another */\r
-              field(xs, "Points", sequence(2, int(medium))), field(s, "", array(1, string("%s"))));
-\r
-        event(TRACE_EV_SCHEDCHANGE, "", change); event(tick, "No fields");
-        type(colour, enum(1, "%d", (RED = 1, GREEN)));
-        type(change, struct(field(o, "", uint(4)), field(i, "", uint(4)), field(s, "", uint(4))));
-    """)
+    (tmp_path / "default.event").write_bytes(PAINT_EVENTS)
     t = Prototype()
     trace = import_bytes(tmp_path, t.block([
         t.event(0, 1, "BHii2s", 2, 2, -3, 4, b"z"), t.event(1, 2, "III", 8, 9, 1), t.event(2, 3)]))

@@ -49,7 +49,7 @@ static inline void write_ahead(const void *position)
 		if (*guard)                                      \
 			release(*guard);                         \
 	}
-#define SCOPED(name) __attribute__((cleanup(scoped_##name##_release))) scoped_##name##_t
+#define SCOPED(name) __attribute__((cleanup(scoped_##name##_release), unused)) scoped_##name##_t
 #define TAKE(variable)                                   \
 	({                                               \
 		__typeof__(variable) taken = (variable); \
@@ -64,4 +64,4 @@ static inline void scoped_fd_release(const int *fd)
 	if (*fd >= 0)
 		close(*fd);
 }
-#define SCOPED_FD __attribute__((cleanup(scoped_fd_release))) int
+#define SCOPED_FD __attribute__((cleanup(scoped_fd_release), unused)) int

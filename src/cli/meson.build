@@ -28,7 +28,10 @@ cli_sources = files(
   'top_view.c',
   'why.c',
   'targets.c',
-  'main.c',
   'merge.c',
 )
 cli_dependencies = [diagnose, exporters, importers, record, dependency('ncursesw')]
+
+cli = declare_dependency(
+  dependencies: cli_dependencies,
+  link_with: static_library('cli', cli_sources, dependencies: cli_dependencies))

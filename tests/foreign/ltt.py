@@ -101,3 +101,28 @@ class Prototype:
                                 self.size)
         footer = struct.pack(self.order + "5I", 0, *timeval(end), cycles[1] % 2**32, 0)
         return (data + b"".join(events)).ljust(self.size - 20, b"\x07") + footer
+
+
+# A facility in each language, with every kind of field.
+PAINT_XML = """\ufeff<facility name=paint>\r
+<description>It's "art"</description>\r
+\r
+<event name=stroke><description>A stroke</description><struct>
+  <field name="colour"><enum size=1><label name=RED value=1/><label name=GREEN/></enum></field>
+  <field name=points><sequence lengthsize=1><typeref name=point/></sequence></field>
+  <field name=tags><array size=2><string/></array></field>
+  <field name=width><float size=4/></field>
+  <field name=id><uint size=long format="%lx"/></field>
+  <field name=extra><union typecodesize=1>
+    <field name=a><int size=1/></field><field name=b><string/></field></union></field>
+</struct></event>
+<type name=point><struct><field name=x><int size=2/></field></struct></type>
+</facility>"""
+PAINT_EVENTS = b"""\xef\xbb\xbf// A comment\r
+    event(paint, "A \\"stroke\\"", field(c, "Colour", colour), /* another */\r
+          field(xs, "Points", sequence(2, int(medium))), field(s, "", array(1, string("%s"))));
+\r
+    event(TRACE_EV_SCHEDCHANGE, "", change); event(tick, "No fields");
+    type(colour, enum(1, "%d", (RED = 1, GREEN)));
+    type(change, struct(field(o, "", uint(4)), field(i, "", uint(4)), field(s, "", uint(4))));
+"""

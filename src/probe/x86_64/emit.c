@@ -15,7 +15,7 @@ enum {
 	OP_SHORT_JUMP = 0xeb,
 	OP_TRAP = 0xcc,
 	CONDITION_MASK = 0x0f,
-	CALL_TO_JUMP = (2 ^ 4) << 3, /* flips the reg field of an indirect call's ModRM byte */
+	CALL_TO_JUMP = (0x2 ^ 0x4) << 3, /* flips the reg field of an indirect call's ModRM byte */
 
 	/* The sizes of the sequences below, and of their instructions. */
 	SKIP_SIZE = 5,

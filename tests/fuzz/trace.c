@@ -1,16 +1,10 @@
 /*
- * Reads the input as a trace file, in every way that the commands do. Its checksums are put right
- * first, or nearly every mutation would be turned away before it reached a decoder.
+ * Reads the input as a trace file. Its checksums are put right first, or nearly every mutation
+ * would be turned away before it reached a decoder.
  */
-#include <assert.h>
-#include <stdio.h>
-#include <sys/mman.h>
-
-#include "trace/copy.h"
+#include "fuzz.h"
 #include "trace/format.h"
 #include "trace/show.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void mend_checksums(char *bytes, size_t size)
 {
@@ -45,7 +39,7 @@ static void show_all(struct weft_trace *trace)
 		SCOPED(error) *error = trace_next(trace, &event);
 		if (!event)
 			return;
-		assert(event->context || event->time >= time);
+		REQUIRE(event->context || event->time >= time);
 		time = event->context ? time : event->time;
 		out.length = 0;
 		const union weft_cell *cells = event->cells;
@@ -59,50 +53,22 @@ static void show_all(struct weft_trace *trace)
 	}
 }
 
-static void path_of(int fd, char path[static 32])
+void fuzz_trace(struct input_cursor bytes)
 {
-	snprintf(path, 32, "/proc/self/fd/%d", fd);
-}
-
-/* Whatever could be read must make a sound trace. */
-static void copy_window(struct weft_trace *trace, uint64_t from)
-{
-	SCOPED_FD fd = memfd_create("copy", 0);
-	char path[32];
-	path_of(fd, path);
-	uint64_t count;
-	SCOPED(error) *error =
-		trace_copy(trace, (struct trace_filter){ .from = from }, fd, path, &count);
-	if (error)
-		return;
-	SCOPED(trace) *copy = NULL;
-	error = trace_open(&(const char *){ path }, 1, &copy);
-	assert(!error);
-	show_all(copy);
-	error = trace_verify(copy);
-	assert(!error && trace_totals(copy).complete && trace_totals(copy).events == count);
-}
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
-{
-	SCOPED_TEXT bytes = { 0 };
-	text_append(&bytes, data, size);
-	mend_checksums(bytes.data, bytes.length);
-	SCOPED_FD fd = memfd_create("trace", 0);
-	if (write(fd, bytes.data, bytes.length) != (ssize_t)size)
-		abort();
-	char path[32];
-	path_of(fd, path);
+	unsigned command = take_uint(&bytes, 1);
+	SCOPED_TEXT file = { 0 };
+	text_append(&file, bytes.data + bytes.at, bytes_left(&bytes));
+	mend_checksums(file.data, file.length);
+	scratch_write(SCRATCH_TRACE, (struct weft_bytes){ text_string(&file), file.length });
 
 	SCOPED(trace) *trace = NULL;
-	SCOPED(error) *error = trace_open(&(const char *){ path }, 1, &trace);
+	SCOPED(error) *error = trace_open(&(const char *){ SCRATCH_TRACE }, 1, &trace);
 	if (error)
-		return 0;
+		return;
 	show_all(trace);
 	error_free(trace_verify(trace));
 	error_free(trace_refresh(trace));
-	struct trace_totals totals = trace_totals(trace);
-	error_free(trace_seek_number(trace, totals.events / 2));
-	copy_window(trace, size % 2 ? totals.duration / 2 : 0);
-	return 0;
+	error_free(trace_seek_number(trace, trace_totals(trace).events / 2));
+	show_all(trace);
+	run_command(command);
 }
