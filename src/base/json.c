@@ -10,7 +10,7 @@ void json_quote(struct text *out, const char *bytes, size_t size)
 	for (size_t at = 0; at < size;) {
 		uint32_t c;
 		size_t length = utf8_character(bytes + at, size - at, &c);
-		bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
+		bool control = steers_terminal(c);
 		if (length && !control && c != '"' && c != '\\') {
 			at += length;
 			continue;

@@ -58,13 +58,6 @@ size_t utf8_character(const char *bytes, size_t size, uint32_t *code_point)
 	return value < smallest[length] || value > 0x10ffff || surrogate ? 0 : length;
 }
 
-/* C0 and C1 controls, and the marks that reorder a line. */
-static bool steers_terminal(uint32_t c)
-{
-	return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x202a && c <= 0x202e) ||
-	       (c >= 0x2066 && c <= 0x2069);
-}
-
 void text_append_printable(struct text *text, const char *bytes, size_t size)
 {
 	size_t pending = 0;

@@ -61,3 +61,10 @@ void text_free(struct text *text);
 
 /* The length of the well-formed UTF-8 character that starts `bytes`, or 0. `size` is not 0. */
 size_t utf8_character(const char *bytes, size_t size, uint32_t *code_point);
+
+/* C0 and C1 controls, and the marks that reorder a line. */
+static inline bool steers_terminal(uint32_t c)
+{
+	return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x202a && c <= 0x202e) ||
+	       (c >= 0x2066 && c <= 0x2069);
+}

@@ -39,6 +39,7 @@ enum {
 	WIRE_BACKLOG_LIMIT = 256 << 20,
 
 	WIRE_CACHE_LINE = 64,
+	WIRE_SMALLEST_PAGE = 4 << 10, /* all the alignment that a mapping is sure to have */
 	WIRE_LARGEST_PAGE = 64 << 10,
 };
 
@@ -103,7 +104,7 @@ struct wire_arena {
 	struct wire_slot slots[WIRE_SLOTS];
 	struct wire_probes probes;
 
-	_Alignas(WIRE_LARGEST_PAGE) char small[WIRE_SMALL_CHUNKS][WIRE_SMALL_CHUNK];
+	_Alignas(WIRE_SMALLEST_PAGE) char small[WIRE_SMALL_CHUNKS][WIRE_SMALL_CHUNK];
 	char medium[WIRE_MEDIUM_CHUNKS][WIRE_MEDIUM_CHUNK];
 	char large[WIRE_LARGE_CHUNKS][WIRE_LARGE_CHUNK];
 };

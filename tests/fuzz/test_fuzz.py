@@ -36,7 +36,8 @@ def test_target(target, tmp_path):
                           "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"},
         capture_output=True, text=True, errors="replace")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    assert run.returncode == 0, run.stderr[-8000:]
+    if run.returncode:
+        pytest.fail(run.stderr[-20_000:], pytrace=False)
 
     inputs = int(re.search(r"number_of_executed_units: (\d+)", run.stderr)[1])
     used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

@@ -109,7 +109,8 @@ struct weft_error *decoder_open(struct decoder *decoder, const struct block *blo
 	map_free(&first_columns);
 	if (!ok)
 		return error_no_memory();
-	place_columns(decoder, &in);
+	if (!in.failed)
+		place_columns(decoder, &in);
 	if (in.failed) {
 		decoder->intact = false;
 		file_note_malformed(decoder->file, block);
