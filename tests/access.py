@@ -2,11 +2,19 @@
 
 import functools
 import json
+import os
 import subprocess
 
 import pytest
 
 from harness import WEFT, Trace, program
+
+NOBODY = 65534
+# For subprocess, and as the start of a command.
+AS_NOBODY = dict(user=NOBODY, group=NOBODY, extra_groups=[])
+BECOME_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+
+root_only = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 def confined(level, *args, status=0, **options):

@@ -1,9 +1,12 @@
 import itertools
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Trace, make, weft
+from harness import BUILD, WEFT, Trace, make, weft
 
 
 @pytest.fixture
@@ -35,6 +38,27 @@ def installed(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("installed")
     make("install", f"BUILD={BUILD}", f"PREFIX={prefix}")
     return prefix
+
+
+@pytest.fixture
+def public():
+    """A folder that any user can enter, as pytest's own are not."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def public_weft():
+    """A copy of weft and its libraries that any user can run."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "src/guest").mkdir(parents=True)
+        for path in WEFT, *filter(Path.is_file, BUILD.glob("src/guest/lib*.so*")):
+            shutil.copy(path, folder / path.relative_to(BUILD))
+        for path in folder, *folder.rglob("*"):
+            path.chmod(0o755)
+        yield folder / "weft"
 
 
 def pytest_unconfigure(config):

@@ -73,6 +73,9 @@ class Trace:
     def report(self, *args):
         return json.loads(weft("report", "--json", *args, self.path).stdout)
 
+    def notes(self):
+        return "\n".join(event["fields"]["text"] for event in self.events("weft.note"))
+
     def events(self, glob="*", *args):
         lines = weft("dump", "--json", "--event", glob, *args, self.path).stdout
         return [json.loads(line) for line in lines.split("\n") if line]

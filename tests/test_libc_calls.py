@@ -5,15 +5,11 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from access import record_at
-from harness import BUILD, Trace, program
-
-NOBODY = 65534
+from access import AS_NOBODY, NOBODY, record_at, root_only
+from harness import Trace, program
 
 
 def workload():
@@ -109,17 +105,12 @@ def test_a_sandbox_is_not_offended(tmp_path):
     assert trace.run.stdout == "safe\n" and calls(trace)[-1] == ("write", None, 5)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
-def test_an_ordinary_user_gets_calls_and_locks():
-    with tempfile.TemporaryDirectory() as name:
-        home = Path(name)
-        os.chown(home, NOBODY, NOBODY)
-        for path in "weft", "src/guest/libweft-preload.so":
-            (home / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(BUILD / path, home / path)
-        shutil.copy(program("threads/waits.c"), home)
-        subprocess.run(["./weft", "record", "--", "./waits", "hold_mutex"], cwd=home, check=True,
-                       user=NOBODY, group=NOBODY, extra_groups=[], capture_output=True)
-        trace = Trace(home / "trace.weft")
-        assert "hold" in trace.events("sync.release")[0]["stack"]
-        assert ("clock_nanosleep", None, 0) in calls(trace)
+@root_only
+def test_an_ordinary_user_gets_calls_and_locks(public_weft, public):
+    os.chown(public, NOBODY, NOBODY)
+    shutil.copy(program("threads/waits.c"), public)
+    subprocess.run([public_weft, "record", "--", "./waits", "hold_mutex"], cwd=public, check=True,
+                   capture_output=True, **AS_NOBODY)
+    trace = Trace(public / "trace.weft")
+    assert "hold" in trace.events("sync.release")[0]["stack"]
+    assert ("clock_nanosleep", None, 0) in calls(trace)

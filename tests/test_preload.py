@@ -37,10 +37,6 @@ def marks(trace):
     return [event for event in trace.events("sync.init") if event["fields"]["value"]]
 
 
-def notes(trace):
-    return "\n".join(event["fields"]["text"] for event in trace.events("weft.note"))
-
-
 @pytest.fixture
 def act(record):
     def run(scenario, *options):
@@ -92,7 +88,7 @@ def test_recording_goes_on(act, scenario):
 
 def test_a_program_that_starts_in_a_sandbox_is_left_alone(act):
     trace = act("exec_without_sockets")
-    assert trace.run.stdout == "safe\n" and "echo" in notes(trace)
+    assert trace.run.stdout == "safe\n" and "echo" in trace.notes()
 
 
 def test_each_child_has_its_own_buffers(act):
@@ -118,7 +114,7 @@ def test_pids_are_those_that_the_user_sees(act):
 def test_programs_without_the_preload_run_and_are_listed(record):
     static = program("threads/every_call.c", "-static")
     script = f"{static} >/dev/null && env -i {awkward()} switch_stacks && /bin/true"
-    listed = re.findall(r"not recorded in (\S+):", notes(record("sh", "-c", script)))
+    listed = re.findall(r"not recorded in (\S+):", record("sh", "-c", script).notes())
     assert sorted(map(os.path.basename, listed)) == ["awkward", "every_call"]
 
 
@@ -152,7 +148,7 @@ def test_signal_handlers_may_record_in_the_middle_of_a_record(act):
 
 def test_recording_survives_jumps_out_of_handlers(act):
     trace = act("jump_out_of_handlers", *EVERY_CALL)
-    assert len(marks(trace)) == 1 and "no sense" not in notes(trace)
+    assert len(marks(trace)) == 1 and "no sense" not in trace.notes()
 
 
 def test_cancellation_happens_where_it_would(act):
@@ -191,7 +187,7 @@ def test_a_blocked_program_goes_on_when_the_recorder_dies(record):
 
 def test_a_scribbled_arena_spoils_only_events(record):
     trace = record(scribbler(), "spoil_chunks", options=[*ALONE, *EVERY_CALL])
-    assert "overwritten" in notes(trace)
+    assert "overwritten" in trace.notes()
     weft("check", trace.path)
 
 

@@ -3,12 +3,11 @@
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from access import need
+from access import need, root_only
 from harness import Trace, WEFT, program, weft
 
 CHAIN = ["inner", "middle", "outer", "main"]
@@ -209,9 +208,6 @@ def test_sampling_interrupts_no_call(record):
     assert trace.run.stdout == "0\n" and len(samples(trace)) > 50
 
 
-root_only = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-
-
 @root_only
 def test_a_program_in_its_own_namespaces(record, tmp_path):
     (tmp_path / "inside").mkdir()
@@ -238,11 +234,3 @@ def test_root_reads_only_what_the_program_could(record, public, mode, named):
     nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     trace = record(*nobody, "sh", "-c", f"{public}/copy; sleep 0.2", options=SAMPLES_ONLY)
     assert samples(trace) and bool(samples(trace, "inner")) == named
-
-
-@pytest.fixture
-def public():
-    """A folder that any user can enter, as pytest's own are not."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        yield Path(folder)
