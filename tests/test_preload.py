@@ -12,6 +12,7 @@ import time
 
 import pytest
 
+from access import confined, record_at
 from harness import BUILD, ROOT, WEFT, Trace, program, weft
 
 PRELOAD = BUILD / "src/guest/libweft-preload.so"
@@ -80,10 +81,31 @@ def test_no_descriptor_thread_or_handler_is_left_in_the_program(act):
     assert act("show_traces_of_a_tracer").run.stdout == untraced
 
 
-@pytest.mark.parametrize("scenario", ["shed_everything", "sandbox", "switch_stacks"])
+@pytest.mark.parametrize("scenario", [
+    "shed_everything", "sandbox", "tight_sandbox", "ask_about_seccomp", "switch_stacks",
+    "unmap_beside_stack", "lock_memory"])
 def test_recording_goes_on(act, scenario):
     [mark] = marks(act(scenario))
     assert mark["stack"][0] == "mark" and len(mark["stack"]) > 1
+
+
+@pytest.mark.parametrize("scenario", ["tight_sandbox", "strict_sandbox", "forbid_counter"])
+def test_libcs_wrappers_offend_no_restriction(tmp_path, scenario):
+    if subprocess.run([awkward(), scenario], capture_output=True).returncode == CANNOT_RUN_HERE:
+        pytest.skip(f"this machine does not allow {scenario}")
+    run = confined("perf", "record", "--", awkward(), scenario, cwd=tmp_path)
+    assert run.stdout == "safe\n"
+
+
+def test_the_arena_does_not_count_against_a_limit_on_locked_memory(tmp_path):
+    command = ["prlimit", f"--memlock={8 << 20}", awkward(), "lock_memory"]
+    if subprocess.run(command).returncode:
+        pytest.skip("needs 8 MB of locked memory")
+    assert marks(record_at("none", tmp_path, *command))
+
+
+def test_a_limited_address_space_is_left_to_the_program(record):
+    record("prlimit", f"--as={1 << 30}", awkward(), "use_address_space", options=ALONE, status=0)
 
 
 def test_a_program_that_starts_in_a_sandbox_is_left_alone(act):

@@ -4,8 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
@@ -15,18 +16,17 @@ enum {
 	/* A recorder that is stopped delays the start of a program no longer than this. */
 	PATIENCE_SECONDS = 2,
 	STATUS_SIZE = 4096,
+	/* The arena may take one part in this many of a limited address space. */
+	ADDRESS_SPACE_PARTS = 8,
 };
 
 static bool parse_word(const char *text, uint64_t *word)
 {
 	*word = 0;
 	for (int i = 0; i < WIRE_WORD_DIGITS; i++) {
-		if (text[i] >= '0' && text[i] <= '9')
-			*word = *word << 4 | (text[i] - '0');
-		else if (text[i] >= 'a' && text[i] <= 'f')
-			*word = *word << 4 | (text[i] - 'a' + 10);
-		else
+		if (hex_digit(text[i]) < 0)
 			return false;
+		*word = *word << 4 | hex_digit(text[i]);
 	}
 	return true;
 }
@@ -88,10 +88,16 @@ static struct wire_arena *map_arena(int fd, uint64_t proof)
 	    settings.proof != proof)
 		return NULL;
 	size_t size = sizeof(struct wire_arena);
-	long address = SYSCALL(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	/* After mlockall(MCL_FUTURE), a mapping that can be read is brought in whole. */
+	long address = SYSCALL(mmap, 0, size, PROT_NONE, MAP_SHARED, fd, 0);
 	if (address < 0)
 		return NULL;
+	SYSCALL(munlock, address, size);
 	SYSCALL(madvise, address, size, MADV_DONTDUMP);
+	if (SYSCALL(mprotect, address, size, PROT_READ | PROT_WRITE)) {
+		SYSCALL(munmap, address, size);
+		return NULL;
+	}
 	guest.settings = settings;
 	return (struct wire_arena *)address;
 }
@@ -110,14 +116,35 @@ static struct wire_arena *fetch_arena(const char *text, const struct wire_invita
 	return arena;
 }
 
+/* The arena stays mapped, since other threads may be in the middle of a record. */
+static void leave(struct wire_arena *arena)
+{
+	if (arena && atomic_compare_exchange_strong(&guest.arena, &arena, NULL))
+		guest_renew_epoch();
+}
+
 bool guest_recorder_lives(struct wire_arena *arena)
 {
 	if (atomic_load_explicit(&arena->recorder, memory_order_relaxed) & FUTEX_TID_MASK)
 		return true;
-	/* The arena stays mapped, since other threads may be in the middle of a record. */
-	if (atomic_compare_exchange_strong(&guest.arena, &arena, NULL))
-		guest_renew_epoch();
+	leave(arena);
 	return false;
+}
+
+void guest_withdraw(void)
+{
+	guest.sandboxed = true;
+	leave(guest.arena);
+}
+
+/* A setuid program's stacks and events are not for the user who runs it. */
+static bool may_connect(void)
+{
+	struct rlimit address_space = { RLIM_INFINITY, RLIM_INFINITY };
+	if (guest.sandboxed || getauxval(AT_SECURE))
+		return false;
+	SYSCALL(prlimit64, 0, RLIMIT_AS, NULL, &address_space);
+	return address_space.rlim_cur / ADDRESS_SPACE_PARTS >= sizeof(struct wire_arena);
 }
 
 bool guest_connect(const char *text)
@@ -134,8 +161,10 @@ bool guest_connect(const char *text)
 
 	if (atomic_flag_test_and_set(&connecting))
 		return false;
-	if (!guest.arena && guest_watch_forks() && (arena = fetch_arena(text, &invitation))) {
+	if (!guest.arena && may_connect() && guest_watch_forks() &&
+	    (arena = fetch_arena(text, &invitation))) {
 		guest.image = ++arena->images;
+		guest_learn_identity();
 		guest_renew_epoch();
 		guest.arena = arena;
 	}

@@ -2,7 +2,6 @@
 #include "guest/emit.h"
 
 #include <string.h>
-#include <time.h>
 
 enum {
 	MOST_PIECES = 24, /* the fields that WEFT_EVENT takes */
@@ -236,13 +235,6 @@ static ALWAYS_INLINE bool wanted(enum wire_type type)
 		arena = guest.arena;
 	}
 	return arena && atomic_load_explicit(&arena->program.gates[type], memory_order_relaxed);
-}
-
-static uint64_t thread_cpu_time(void)
-{
-	struct timespec used = { 0 };
-	SYSCALL(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used);
-	return used.tv_sec * 1000000000ULL + used.tv_nsec;
 }
 
 /* What entering gives: 0 if the span is not recorded, else this plus any CPU time until then. */

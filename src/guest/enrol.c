@@ -4,12 +4,12 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 
 /* Before glibc 2.34, only programs that use threads have these. */
+#pragma weak pthread_getcpuclockid
 #pragma weak pthread_key_create
 #pragma weak pthread_setspecific
 /* What pthread_atfork() calls. It is weak so that the preload can be loaded by musl. */
@@ -21,6 +21,7 @@ enum {
 	NO_EPOCH = 1,
 	/* glibc allocates the values of the keys from here on. */
 	FIRST_ALLOCATED_KEY = 32,
+	CPU_CLOCK_SHIFT = 3,
 };
 
 static _Atomic uint64_t unconnected;
@@ -44,10 +45,21 @@ uint64_t guest_monotonic(void)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-static void learn_identity(void)
+/* The id of a thread's CPU clock is made from its tid, which glibc knows without asking. */
+static int32_t own_tid(void)
+{
+	clockid_t clock;
+	if (guest.sandboxed && pthread_getcpuclockid &&
+	    !pthread_getcpuclockid(pthread_self(), &clock))
+		return ~(clock >> CPU_CLOCK_SHIFT);
+	return SYSCALL(gettid);
+}
+
+void guest_learn_identity(void)
 {
 	int32_t inherited_pid = own_pid;
-	own_pid = SYSCALL(getpid);
+	/* A sandboxed process gets here only as a new child, with one thread. */
+	own_pid = guest.sandboxed ? own_tid() : SYSCALL(getpid);
 	if (!first_pid)
 		first_pid = own_pid;
 	if (own_pid == inherited_pid)
@@ -63,7 +75,6 @@ static void learn_identity(void)
 
 void guest_renew_epoch(void)
 {
-	learn_identity();
 	*guest.epoch = ++last_epoch;
 }
 
@@ -130,14 +141,14 @@ static void note_parent(struct wire_slot *slot, const struct guest_thread *threa
 
 bool guest_in_vfork_child(void)
 {
-	return SYSCALL(getpid) != own_pid;
+	return !guest.sandboxed && SYSCALL(getpid) != own_pid;
 }
 
 static bool take_slot(struct guest_thread *thread, struct wire_arena *arena)
 {
 	uint64_t epoch = *guest.epoch;
 	if (!epoch) {
-		learn_identity();
+		guest_learn_identity();
 		uint64_t fresh = ++last_epoch;
 		if (atomic_compare_exchange_strong(guest.epoch, &epoch, fresh))
 			epoch = fresh;
@@ -150,7 +161,7 @@ static bool take_slot(struct guest_thread *thread, struct wire_arena *arena)
 		return false;
 	struct wire_slot *slot = &arena->slots[number];
 	slot->pid = own_pid;
-	slot->tid = SYSCALL(gettid);
+	slot->tid = own_tid();
 	slot->image = guest.image;
 	slot->pid_namespace = pid_namespace;
 	note_parent(slot, thread);
@@ -158,7 +169,9 @@ static bool take_slot(struct guest_thread *thread, struct wire_arena *arena)
 	atomic_store_explicit(&slot->state, WIRE_SLOT_LIVE, memory_order_release);
 
 	note_first_thread(slot->tid);
-	*thread = (struct guest_thread){ .epoch = epoch, .arena = arena, .slot = slot };
+	*thread = (struct guest_thread){ .epoch = NO_EPOCH, .arena = arena, .slot = slot };
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->epoch = epoch;
 	/* Without the key, the recorder only takes longer to see that the thread has ended. */
 	if (exit_key < FIRST_ALLOCATED_KEY)
 		pthread_setspecific(exit_key, thread);
@@ -178,10 +191,12 @@ struct guest_thread *guest_enrol(void)
 		if (guest_lane_in_use(&thread->lanes[i], stack_pointer()))
 			return NULL;
 
-	uint64_t all_signals = UINT64_MAX, blocked = 0;
-	SYSCALL(rt_sigprocmask, SIG_BLOCK, &all_signals, &blocked, sizeof(blocked));
+	/* Nor may it enrol in the middle of this. Blocking signals would take system calls. */
+	static THREAD_LOCAL atomic_bool enrolling;
+	if (atomic_exchange(&enrolling, true))
+		return NULL;
 	bool enrolled = guest_enrolled() || take_slot(thread, arena);
-	SYSCALL(rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
+	enrolling = false;
 	return enrolled ? thread : NULL;
 }
 

@@ -17,6 +17,10 @@ bool guest_in_vfork_child(void);
 
 /* Whether the arena's recorder still reads it. If not, the process stops writing there. */
 bool guest_recorder_lives(struct wire_arena *arena);
+/* Stops recording in this process, for good. */
+void guest_withdraw(void);
+/* Finds out which process this is. */
+void guest_learn_identity(void);
 /* Gives the process a new epoch, so that each thread takes a new slot. */
 void guest_renew_epoch(void);
 /* Makes the page for the epoch, once. */
@@ -29,3 +33,5 @@ bool guest_lane_in_use(const struct guest_lane *lane, uintptr_t frame);
 
 /* Whether an address lies in the calling thread's own stack, not a coroutine's or a signal's. */
 bool guest_on_own_stack(uintptr_t address);
+/* Finds the extent of that stack ahead of need, since a sandbox may forbid it later. */
+void guest_survey_stack(void);

@@ -1,8 +1,6 @@
 /* Finds room for a record when the thread's chunk has none, or is in use. */
 #include "guest/internal.h"
 
-#include <time.h>
-
 enum {
 	/* A chunk that fills sooner is followed by a larger one, and later by a smaller one. */
 	QUICK_MICROSECONDS = 20 * 1000,
@@ -86,8 +84,7 @@ static bool next_chunk(struct guest_thread *thread, struct guest_lane *lane, siz
 		}
 		if (!may_block)
 			break;
-		SYSCALL(clock_nanosleep, CLOCK_MONOTONIC, 0,
-			&(struct timespec){ .tv_nsec = BLOCKED_NAP_NANOSECONDS });
+		nap(BLOCKED_NAP_NANOSECONDS);
 	}
 	return false;
 }

@@ -20,6 +20,7 @@ preload_sources = emit_sources + files(
   'budget.c',
   'libc/calls.c',
   'libc/descriptors.c',
+  'libc/restrictions.c',
   'libc/stdio.c',
   'libc/wrap_calls.c',
   'next.c',

@@ -7,6 +7,9 @@
 #include <sys/mman.h>
 #include <time.h>
 
+/* musl, which loads this library too, has none. */
+#pragma weak _r_debug
+
 #define MEGABYTE (1ULL << 20)
 #define AREA_SIZE (32 * MEGABYTE)
 /* A jump reaches 2 GB, some of which the module itself takes. */

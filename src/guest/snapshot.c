@@ -1,19 +1,21 @@
 /*
  * Copies the calling thread's stack for the recorder to unwind.
  *
- * The copy must not run off the end of the stack, and the thread may be on a coroutine's or a
- * signal stack of unknown extent. So the kernel is asked whether each page can be read: once for
- * the thread's own stack, and each time for any other.
+ * The copy must not run off the end of the stack. The kernel is asked, once, which pages of the
+ * thread's own stack can be read. A coroutine's or a signal's stack has no known end, and what lies
+ * beyond it may be unmapped at any moment, so there the kernel does the copying.
  */
 #include "guest/internal.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/uio.h>
 
 enum {
 	SMALLEST_PAGE = 4096,
 	/* Further below the top than this, an address is not taken for the thread's own stack. */
 	DEEPEST_STACK = 8 << 20,
+	SURVEYED_DEPTH = 256 << 10,
 };
 
 /* The part of the thread's own stack that is known to be readable. */
@@ -46,7 +48,7 @@ static uintptr_t top_of_own_stack(void)
 	return self == guest_first_thread ? (uintptr_t)__libc_stack_end : self;
 }
 
-bool guest_on_own_stack(uintptr_t address)
+static void explore(uintptr_t address)
 {
 	if (!known.high) {
 		uintptr_t top = top_of_own_stack();
@@ -61,18 +63,38 @@ bool guest_on_own_stack(uintptr_t address)
 		else
 			known.whole = true;
 	}
+}
+
+bool guest_on_own_stack(uintptr_t address)
+{
+	if (!guest.sandboxed)
+		explore(address);
 	return address >= known.low && address < known.high;
 }
 
-static size_t copyable(uintptr_t start, size_t limit)
+void guest_survey_stack(void)
 {
-	uintptr_t end = page_of(start) + SMALLEST_PAGE;
-	if (guest_on_own_stack(start))
-		end = known.high;
-	else
-		while (end - start < limit && readable(end))
-			end += SMALLEST_PAGE;
-	return (end - start < limit ? end - start : limit) & -sizeof(uint64_t);
+	explore(stack_pointer() - SURVEYED_DEPTH);
+}
+
+/* Gives the size, which may be less than was wanted. */
+static size_t copy_through_kernel(int32_t tid, void *to, uintptr_t from, size_t size)
+{
+	struct iovec here = { to, size }, there = { (void *)from, size };
+	long copied = guest.sandboxed ? 0 : SYSCALL(process_vm_readv, tid, &here, 1, &there, 1, 0);
+	if (copied > 0)
+		return copied;
+	size_t in_page = page_of(from) + SMALLEST_PAGE - from;
+	size = in_page < size ? in_page : size;
+	copy_stack(to, (const void *)from, size);
+	return size;
+}
+
+static void shorten(struct guest_record record, size_t size)
+{
+	struct wire_record *header = (struct wire_record *)record.payload - 1;
+	header->size = size;
+	record.lane->cursor = (char *)header + wire_record_span(size);
 }
 
 NOINLINE void guest_write_stack(uint64_t stamp)
@@ -87,7 +109,9 @@ NOINLINE void guest_write_stack(uint64_t stamp)
 	struct wire_stack registers;
 	save_registers(&registers);
 	uintptr_t start = registers.registers[0];
-	size_t size = copyable(start, limit);
+	bool own = guest_on_own_stack(start);
+	size_t size = (own && known.high - start < limit ? known.high - start : limit) &
+		      -sizeof(uint64_t);
 	struct guest_record record = { 0 };
 	if (thread->arena->backlog < WIRE_BACKLOG_LIMIT / 8)
 		record = guest_reserve_at(WIRE_STACK, sizeof(registers) + size, stamp);
@@ -97,6 +121,10 @@ NOINLINE void guest_write_stack(uint64_t stamp)
 	}
 	struct wire_stack *copy = record.payload;
 	*copy = registers;
-	copy_stack(copy + 1, (const void *)start, size);
+	if (own)
+		copy_stack(copy + 1, (const void *)start, size);
+	else
+		shorten(record, sizeof(registers) + copy_through_kernel(thread->slot->tid, copy + 1,
+									start, size));
 	guest_commit(record);
 }

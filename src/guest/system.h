@@ -4,9 +4,11 @@
  */
 #pragma once
 
+#include <linux/futex.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
@@ -26,6 +28,28 @@
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(name, a, b, c, d, e, f, ...) \
 	raw_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* Not nanosleep(): any sandbox that has threads in it allows a futex. */
+static inline void nap(long nanoseconds)
+{
+	struct timespec time = { 0, nanoseconds };
+	SYSCALL(futex, &(int){ 0 }, FUTEX_WAIT_PRIVATE, 0, &time);
+}
+
+static inline uint64_t thread_cpu_time(void)
+{
+	struct timespec used = { 0 };
+	SYSCALL(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used);
+	return used.tv_sec * 1000000000ULL + used.tv_nsec;
+}
+
+/* Gives -1 for anything but a digit in lower case. */
+static inline int hex_digit(char character)
+{
+	if (character >= '0' && character <= '9')
+		return character - '0';
+	return character >= 'a' && character <= 'f' ? character - 'a' + 10 : -1;
+}
 
 /* strnlen(), which the compiler must not turn into a call. */
 static inline size_t bounded_length(const volatile char *string, size_t most)

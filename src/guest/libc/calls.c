@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <time.h>
 
 enum {
 	/* Of real time between a thread's records of CPU time, at least. */
@@ -21,9 +20,7 @@ void account_cpu_time(uint64_t stamp)
 		return;
 	uint64_t interval = microseconds(MICROSECONDS_PER_ACCOUNT);
 	due = stamp + interval;
-	struct timespec clock = { 0 };
-	SYSCALL(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &clock);
-	uint64_t used = clock.tv_sec * 1000000000ULL + clock.tv_nsec;
+	uint64_t used = thread_cpu_time();
 	/* The clock of a forked child starts anew. */
 	uint64_t amount = used >= accounted ? used - accounted : used;
 	if (amount < MICROSECONDS_PER_ACCOUNT * 1000 / 2)

@@ -28,9 +28,9 @@ enum call_trait {
 struct system_call {
 	uint16_t number;
 	uint16_t traits;
-	uint64_t arguments[3]; /* as the function got them, and from begin_call() as the kernel does
-				*/
-	uint64_t since;	       /* 0 if the call is not being recorded */
+	/* As the function got them; after begin_call(), as the kernel does. */
+	uint64_t arguments[3];
+	uint64_t since; /* 0 if the call is not being recorded */
 };
 
 #pragma GCC visibility push(hidden)
@@ -43,6 +43,10 @@ void end_call(const struct system_call *call, long returned);
 void describe_descriptor(int fd, bool verify);
 void forget_descriptor(int fd);
 void forget_all_descriptors(void);
+
+/* These come before the calls that they are named for, and take the same arguments. */
+void heed_seccomp(unsigned operation, unsigned flags, uintptr_t filter);
+void heed_prctl(int option, unsigned long mode, uintptr_t filter);
 
 /* Lacking samples, writes the CPU time that the thread has used on its way to this stack. */
 void account_cpu_time(uint64_t stamp);

@@ -6,7 +6,6 @@
 #include "guest/next.h"
 
 #include <dirent.h>
-#include <linux/prctl.h>
 
 #define WORDS long a, long b, long c, long d, long e, long f
 typedef long libc_function(WORDS);
@@ -90,8 +89,10 @@ WRAPPER(syscall, long number, WORDS)
 {
 	static struct next_function next = { .name = "syscall" };
 	syscall_function *function = next_address(&next);
-	if (unlikely(number == SYS_seccomp || (number == SYS_prctl && a == PR_SET_SECCOMP)))
-		guest.sandboxed = true;
+	if (unlikely(number == SYS_seccomp))
+		heed_seccomp(a, b, c);
+	if (unlikely(number == SYS_prctl))
+		heed_prctl(a, b, c);
 	int traits = wraps_libc() ? traits_of_call(number) : -1;
 	if (likely(traits < 0))
 		return function(number, a, b, c, d, e, f);
@@ -101,8 +102,7 @@ WRAPPER(syscall, long number, WORDS)
 WRAPPER(prctl, WORDS)
 {
 	static struct next_function next = { .name = "prctl" };
-	if ((int)a == PR_SET_SECCOMP)
-		guest.sandboxed = true;
+	heed_prctl(a, b, c);
 	return ((libc_function *)next_address(&next))(a, b, c, d, e, f);
 }
 

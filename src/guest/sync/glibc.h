@@ -1,7 +1,7 @@
 /*
  * What the wrappers read of glibc's objects. Processes built against different releases share
- * these objects, so their layouts are as good as fixed. Nothing here writes to one, and nothing is
- * read after an unlock or a post, when the object may be gone.
+ * these objects, so their layouts are as good as fixed, but for a condition's. Nothing here writes
+ * to one, and nothing is read after an unlock or a post, when the object may be gone.
  */
 #pragma once
 
@@ -21,6 +21,9 @@ struct glibc_semaphore {
 	uint64_t value_and_waiters;
 	int shared;
 };
+
+/* Which word of a condition has its flags: that changed in glibc 2.25, and again in 2.41. */
+extern __attribute__((visibility("hidden"))) size_t condition_flags_word;
 
 #define PEEK(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 
@@ -56,7 +59,7 @@ static ALWAYS_INLINE bool is_shared(enum wire_object kind, uintptr_t object)
 	case WIRE_WRITE_LOCK:
 		return PEEK(((pthread_rwlock_t *)object)->__data.__shared);
 	case WIRE_CONDITION:
-		return PEEK(((pthread_cond_t *)object)->__data.__wrefs) & GLIBC_CONDITION_SHARED;
+		return PEEK(((uint32_t *)object)[condition_flags_word]) & GLIBC_CONDITION_SHARED;
 	case WIRE_SEMAPHORE:
 		return PEEK(((struct glibc_semaphore *)object)->shared);
 	default:

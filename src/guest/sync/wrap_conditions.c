@@ -1,6 +1,25 @@
 /* The wrappers of conditions and barriers. */
 #include "guest/sync/wait.h"
 
+size_t condition_flags_word = offsetof(pthread_cond_t, __data.__wrefs) / sizeof(uint32_t);
+
+/* In a new shared condition, only that word is set. */
+__attribute__((constructor)) static void find_condition_flags(void)
+{
+	union {
+		pthread_cond_t condition;
+		uint32_t words[sizeof(pthread_cond_t) / sizeof(uint32_t)];
+	} sample = { 0 };
+	pthread_condattr_t shared;
+	if (!guest_start() || NEXT(pthread_condattr_init)(&shared) ||
+	    NEXT(pthread_condattr_setpshared)(&shared, PTHREAD_PROCESS_SHARED) ||
+	    NEXT(pthread_cond_init)(&sample.condition, &shared))
+		return;
+	for (size_t i = sizeof(sample) / sizeof(*sample.words); i-- > 0;)
+		if (sample.words[i] & GLIBC_CONDITION_SHARED)
+			condition_flags_word = i;
+}
+
 EXPORT int pthread_cond_init(pthread_cond_t *condition, const pthread_condattr_t *attributes)
 {
 	return call_init(THIS_CALL(pthread_cond_init, condition, attributes), 0);

@@ -50,10 +50,13 @@ static NOINLINE struct task announce_thread(struct start *start)
 	pthread_t seen = 0;
 	atomic_compare_exchange_strong(&start->handle, &seen, pthread_self());
 	while (start->handle == READING)
-		SYSCALL(clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){ .tv_nsec = 1 });
+		nap(1);
 	struct task task = start->task;
 	guest_creator = start->creator;
 	leave_start(start);
+	/* glibc has just set this thread's signal mask, so the sandbox allows that call here. */
+	if (guest.sandboxed)
+		guest_survey_stack();
 	if (guest_thread())
 		write_about_self(WIRE_THREAD_START, task.routine);
 	return task;

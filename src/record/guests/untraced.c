@@ -35,11 +35,12 @@ static void list_program(struct untraced *untraced, const struct silent_program 
 	if (known == MOST_LISTED ||
 	    intern(&untraced->listed, program->path, strlen(program->path)) <= known)
 		return;
-	recorder_note(untraced->recorder,
-		      "calls to the thread library are not recorded in %s: it is static, setuid or "
-		      "not built for this glibc, or was started in a sandbox or without weft's "
-		      "environment",
-		      program->path);
+	recorder_note(
+		untraced->recorder,
+		"calls to the thread library are not recorded in %s: it is static, setuid or "
+		"not built for this glibc, or was started in a sandbox, under a low ulimit -v "
+		"or without weft's environment",
+		program->path);
 }
 
 static struct silent_program *take_program(struct untraced *untraced, int32_t pid)

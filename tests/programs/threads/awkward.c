@@ -13,6 +13,7 @@
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <ucontext.h>
@@ -247,7 +248,7 @@ static void apply_filter(struct sock_filter *rules, size_t count)
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), \
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
-/* Allows little more than glibc itself needs to run a thread. */
+/* Allows no more than glibc itself needs to run a thread. */
 static void sandbox(void)
 {
 	struct sock_filter rules[] = {
@@ -258,9 +259,7 @@ static void sandbox(void)
 		ALLOW(exit),
 		ALLOW(exit_group),
 		ALLOW(futex),
-		ALLOW(getpid),
 		ALLOW(getrandom),
-		ALLOW(gettid),
 		ALLOW(madvise),
 		ALLOW(mmap),
 		ALLOW(mprotect),
@@ -277,6 +276,80 @@ static void sandbox(void)
 	join(spawn(mark_thread, (void *)1));
 	nap(2);
 	CHECK(write(STDOUT_FILENO, "safe\n", 5) == 5);
+}
+
+static void work_and_leave(void)
+{
+	mark(1);
+	CHECK(pthread_mutex_lock(&lock) == 0 && pthread_mutex_unlock(&lock) == 0);
+	CHECK(write(STDOUT_FILENO, "safe\n", 5) == 5);
+	syscall(SYS_exit, 0);
+}
+
+static void tight_sandbox(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		ALLOW(clock_gettime),
+		ALLOW(exit),
+		ALLOW(write),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	};
+	apply_filter(rules, sizeof(rules) / sizeof(*rules));
+	work_and_leave();
+}
+
+static void strict_sandbox(void)
+{
+	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT))
+		exit(77);
+	work_and_leave();
+}
+
+static void forbid_counter(void)
+{
+	if (prctl(PR_SET_TSC, PR_TSC_SIGSEGV))
+		exit(77);
+	work_and_leave();
+}
+
+/* As libseccomp does before it sets any filter. */
+static void ask_about_seccomp(void)
+{
+	CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 1, NULL) == -1);
+	mark(1);
+}
+
+static long kilobytes_of(const char *key)
+{
+	char line[256];
+	FILE *status = fopen("/proc/self/status", "r");
+	CHECK(status);
+	while (fgets(line, sizeof(line), status) && !strstr(line, key))
+		continue;
+	fclose(status);
+	return strtol(line + strlen(key), NULL, 10);
+}
+
+static void lock_memory(void)
+{
+	static volatile char untouched[1 << 20];
+	if (mlockall(MCL_CURRENT | MCL_FUTURE))
+		exit(77);
+	long locked = kilobytes_of("VmLck:");
+	CHECK(kilobytes_of("RssShmem:") < 32 << 10);
+	CHECK(kilobytes_of("RssAnon:") > (long)sizeof(untouched) >> 10);
+	CHECK(mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+	CHECK(kilobytes_of("VmLck:") >= locked + 1024);
+	mark(1 + *untouched);
+}
+
+static void use_address_space(void)
+{
+	struct rlimit limit;
+	CHECK(getrlimit(RLIMIT_AS, &limit) == 0);
+	CHECK(mmap(NULL, limit.rlim_cur / 10 * 9, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+	      MAP_FAILED);
 }
 
 static void exec_without_sockets(void)
@@ -296,18 +369,63 @@ static NAMED void coroutine(void)
 	mark(1);
 }
 
-/* The stack ends at a page that cannot be read. */
-static void switch_stacks(void)
+enum {
+	COROUTINE_STACK = 64 << 10
+};
+
+/* The stack ends at memory that cannot be read. */
+static char *new_stack(void)
 {
-	size_t size = 64 << 10;
-	char *memory = mmap(NULL, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	CHECK(mprotect(memory, size, PROT_READ | PROT_WRITE) == 0);
+	char *stack = mmap(NULL, 2 * (size_t)COROUTINE_STACK, PROT_NONE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	CHECK(mprotect(stack, COROUTINE_STACK, PROT_READ | PROT_WRITE) == 0);
+	return stack;
+}
+
+static void run_on(char *stack, void (*routine)(void))
+{
 	ucontext_t back, there;
 	getcontext(&there);
-	there.uc_stack = (stack_t){ .ss_sp = memory, .ss_size = size };
+	there.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = COROUTINE_STACK };
 	there.uc_link = &back;
-	makecontext(&there, coroutine, 0);
+	makecontext(&there, routine, 0);
 	swapcontext(&back, &there);
+}
+
+static void switch_stacks(void)
+{
+	run_on(new_stack(), coroutine);
+}
+
+static void *come_and_go(void *memory)
+{
+	for (;;) {
+		mprotect(memory, COROUTINE_STACK, PROT_READ);
+		mprotect(memory, COROUTINE_STACK, PROT_NONE);
+	}
+	return NULL;
+}
+
+static void mark_within_budget(void)
+{
+	for (int i = 0; i < 200; i++)
+		mark(0);
+}
+
+static void *run_marks_on(void *stack)
+{
+	run_on(stack, mark_within_budget);
+	return NULL;
+}
+
+/* The memory beyond the stack is another thread's, which maps and unmaps it. */
+static void unmap_beside_stack(void)
+{
+	char *stack = new_stack();
+	spawn(come_and_go, stack + COROUTINE_STACK);
+	for (int i = 0; i < 30; i++)
+		join(spawn(run_marks_on, stack));
+	mark(1);
 }
 
 static void never_interrupted(void)
@@ -362,6 +480,8 @@ static void block_on_dying_recorder(void)
 SCENARIOS(SCENARIO(show_traces_of_a_tracer), SCENARIO(shed_everything), SCENARIO(fork_every_way),
 	  SCENARIO(become_daemon), SCENARIO(enter_pid_namespace), SCENARIO(post_in_handlers),
 	  SCENARIO(jump_out_of_handlers), SCENARIO(cancel_threads), SCENARIO(crowd),
-	  SCENARIO(sandbox), SCENARIO(exec_without_sockets), SCENARIO(switch_stacks),
-	  SCENARIO(never_interrupted), SCENARIO(load_from_origin), SCENARIO(flood_stopped_recorder),
-	  SCENARIO(block_on_dying_recorder))
+	  SCENARIO(sandbox), SCENARIO(tight_sandbox), SCENARIO(strict_sandbox),
+	  SCENARIO(forbid_counter), SCENARIO(ask_about_seccomp), SCENARIO(lock_memory),
+	  SCENARIO(use_address_space), SCENARIO(unmap_beside_stack), SCENARIO(exec_without_sockets),
+	  SCENARIO(switch_stacks), SCENARIO(never_interrupted), SCENARIO(load_from_origin),
+	  SCENARIO(flood_stopped_recorder), SCENARIO(block_on_dying_recorder))
