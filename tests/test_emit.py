@@ -11,6 +11,7 @@ import signal
 import struct
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -236,6 +237,35 @@ def test_attaching_switches_a_running_program_on_and_off(tmp_path):
                 assert [tick["number"] for tick in fields(trace, "place.tick")] == [0, 1, 2]
         server.stdin.close()
         assert server.wait() == 0
+
+
+LATE_LOADER = """
+import ctypes, sys, time
+print(flush=True)
+sys.stdin.readline()
+weft = ctypes.CDLL(sys.argv[1])
+weft.weft_emitter_new.restype = ctypes.c_void_p
+emitter = ctypes.c_void_p(weft.weft_emitter_new(b"late, comer"))
+while not weft.weft_emitter_enabled(emitter):
+    time.sleep(0.01)
+weft.weft_phase(b"loaded")
+"""
+
+
+@pytest.mark.parametrize("parent", [[], ["sh", "-c", 'echo; read go; echo | "$@"', "sh"]],
+                         ids=["by dlopen", "in a child"])
+def test_attaching_switches_on_a_libweft_that_is_loaded_later(bpf, tmp_path, parent):
+    command = [*parent, sys.executable, "-c", LATE_LOADER, BUILD / "src/guest/libweft.so"]
+    trace = Trace(tmp_path / "trace.weft")
+    with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        with running(WEFT, "record", "-o", trace.path, "-p", target.pid) as recorder:
+            while not trace.path.exists() or not trace.path.stat().st_size:
+                assert recorder.poll() is None
+                time.sleep(0.01)
+            target.communicate("go\n", timeout=30)
+            assert recorder.wait() == 0
+    assert fields(trace, "phase.mark") == [{"name": "loaded"}]
 
 
 def record_from_binding(record, events):

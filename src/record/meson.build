@@ -23,6 +23,7 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'guests/launch.c',
   'guests/libc.c',
   'guests/mpi.c',
+  'guests/newcomers.c',
   'guests/source.c',
   'guests/switch_on.c',
   'guests/sync.c',

@@ -28,6 +28,8 @@ struct stacks {
 	struct return_hook *hook;
 	kernel_namer *ask_kernel;
 	void *kernel_context;
+	void (*weft_loaded)(void *context, int32_t pid);
+	void *weft_context;
 	uint32_t depth;
 	bool source_unmaps;
 	bool news_is_late;
@@ -183,11 +185,20 @@ void stacks_hook_returns(struct stacks *stacks, struct return_hook *hook)
 	stacks->hook = hook;
 }
 
-static void announce(struct stacks *stacks, uint64_t time, uint32_t thread,
+void stacks_watch_for_weft(struct stacks *stacks, void (*loaded)(void *context, int32_t pid),
+			   void *context)
+{
+	stacks->weft_loaded = loaded;
+	stacks->weft_context = context;
+}
+
+static void announce(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thread,
 		     const struct mapping *mapping)
 {
 	if (!mapping)
 		return;
+	if (mapping->module->is_weft && stacks->weft_loaded)
+		stacks->weft_loaded(stacks->weft_context, pid);
 	const struct build_id *id = &mapping->module->build_id;
 	struct event_head head = {
 		.time = time, .type = EV_task_map, .thread = thread, .cpu = NO_CPU
@@ -207,7 +218,8 @@ void stacks_map(struct stacks *stacks, uint64_t time, int32_t pid, uint32_t thre
 {
 	struct process *process = process_of(stacks, pid);
 	if (process)
-		announce(stacks, time, thread, space_map(&process->space, &stacks->modules, file));
+		announce(stacks, time, pid, thread,
+			 space_map(&process->space, &stacks->modules, file));
 }
 
 static void note_unannounced(void *context, const struct mapping *mapping)
@@ -223,7 +235,7 @@ void stacks_scan_mappings(struct stacks *stacks, uint64_t time, int32_t pid, uin
 		return;
 	space_scan(&process->space, &stacks->modules, note_unannounced, process);
 	vec_each(start, &process->unannounced)
-		announce(stacks, time, thread, space_find(&process->space, *start));
+		announce(stacks, time, pid, thread, space_find(&process->space, *start));
 	vec_free(&process->unannounced);
 }
 

@@ -55,6 +55,9 @@ void stacks_ask_kernel(struct stacks *stacks, kernel_namer *ask, void *context);
 
 /* The hook sees every return address that is read from a stack. NULL removes it. */
 void stacks_hook_returns(struct stacks *stacks, struct return_hook *hook);
+/* Has `loaded` called whenever a process maps one of weft's libraries. It may be NULL. */
+void stacks_watch_for_weft(struct stacks *stacks, void (*loaded)(void *context, int32_t pid),
+			   void *context);
 
 /*
  * These give a stack id, or 0. The frames of weft's own libraries are left out, but a sample keeps

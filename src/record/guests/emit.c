@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "record/guests/declaration.h"
 #include "record/guests/handler.h"
-#include "record/guests/switch_on.h"
 
 /* The field that only the events that were cut have. */
 #define CUT_MARK "truncated"
@@ -25,7 +24,6 @@ struct program_type {
 };
 
 struct emits {
-	struct guests *guests;
 	struct recorder *recorder;
 	struct writer *writer;
 	struct wire_program *shared;
@@ -274,7 +272,6 @@ static struct weft_error *open_emits(struct guests *guests, void **state)
 	struct emits *emits = calloc(1, sizeof(*emits));
 	if (!emits)
 		return error_no_memory();
-	emits->guests = guests;
 	emits->recorder = guests_recorder(guests);
 	emits->writer = recorder_writer(emits->recorder);
 	emits->shared = &guests_arena(guests)->program;
@@ -285,15 +282,6 @@ static struct weft_error *open_emits(struct guests *guests, void **state)
 	}
 	*state = emits;
 	return adjust(emits);
-}
-
-static struct weft_error *follow(void *state, int32_t pid, bool running)
-{
-	struct emits *emits = state;
-	SCOPED(error) *error = running ? switch_on(pid, guests_invitation(emits->guests)) : NULL;
-	if (error)
-		recorder_note(emits->recorder, "%s", error->message);
-	return NULL;
 }
 
 static void stop(void *state)
@@ -324,7 +312,6 @@ const struct guest_handler emit_handler = {
 	.first_kind = WIRE_EMIT_KINDS,
 	.end_kind = WIRE_EMIT_KINDS + WIRE_CUT + WIRE_TYPES,
 	.open = open_emits,
-	.follow = follow,
 	.adjust = adjust,
 	.handle = handle,
 	.plain_type = plain_type,

@@ -32,7 +32,7 @@ struct guest_event {
 	const void *payload;
 };
 
-/* All but handle() are optional. */
+/* All are optional, but one that has kinds needs handle(). */
 struct guest_handler {
 	uint32_t first_kind;
 	uint32_t end_kind; /* one past the last */

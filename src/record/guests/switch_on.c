@@ -173,20 +173,24 @@ static struct weft_error *refusal(int32_t pid)
 				pid);
 }
 
-struct weft_error *switch_on(int32_t pid, const char *invitation)
+bool has_libweft(int32_t pid)
 {
 	SCOPED_TEXT maps = { 0 };
-	if (!procfs_read(&maps, "/proc/%d/maps", pid) || !strstr(text_string(&maps), "/libweft"))
-		return NULL;
+	return procfs_read(&maps, "/proc/%d/maps", pid) && strstr(text_string(&maps), "/libweft");
+}
 
+struct weft_error *switch_on(int32_t pid, const char *invitation)
+{
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
 	SCOPED_FD memory = open(path, O_RDWR | O_CLOEXEC);
-	if (memory < 0)
+	SCOPED_TEXT maps = { 0 };
+	if (memory < 0 || !procfs_read(&maps, "/proc/%d/maps", pid))
 		return refusal(pid);
 
 	struct process process = { .memory = memory };
-	struct weft_error *error = read_regions(&process, maps.data) ? NULL : error_no_memory();
+	struct weft_error *error =
+		read_regions(&process, (char *)text_string(&maps)) ? NULL : error_no_memory();
 	vec_each(region, &process.regions) {
 		if (region->offset == 0)
 			read_module(&process, region);

@@ -7,5 +7,6 @@
 
 #include "base/error.h"
 
-/* Does nothing to a process that has no libweft. `invitation` is from guests_invitation(). */
+bool has_libweft(int32_t pid);
+/* `invitation` is from guests_invitation(). */
 struct weft_error *switch_on(int32_t pid, const char *invitation);
