@@ -142,7 +142,7 @@ def test_a_full_disk_does_not_harm_the_command(record):
         resource.setrlimit(resource.RLIMIT_FSIZE, (16384, 16384))
 
     script = "for i in $(seq 40); do sleep 0.03; done; echo done"
-    trace = record("sh", "-c", script, preexec_fn=small_files, status=125)
+    trace = record("sh", "-c", script, preexec_fn=small_files)
     assert trace.run.stdout == "done\n" and "File too large" in trace.run.stderr
 
 

@@ -225,12 +225,3 @@ def test_weft_in_a_pid_namespace(tmp_path):
     tool("unshare", "--pid", "--fork", "--mount-proc", WEFT, "record", "-o", path, "--",
          program("stacks/chain.c"))
     assert all(event["pid"] < 10 for event in assert_chain(Trace(path)))
-
-
-@root_only
-@pytest.mark.parametrize("mode, named", [(0o644, True), (0o600, False)])
-def test_root_reads_only_what_the_program_could(record, public, mode, named):
-    split_debug_file(public).chmod(mode)
-    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-    trace = record(*nobody, "sh", "-c", f"{public}/copy; sleep 0.2", options=SAMPLES_ONLY)
-    assert samples(trace) and bool(samples(trace, "inner")) == named

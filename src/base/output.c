@@ -67,7 +67,7 @@ struct weft_error *output_open(const char *path, const char *const *inputs, stru
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	} else if (stat(path, &old) != 0) {
 		output->target = strdup(path);
-		create_beside_target(output, DEFFILEMODE);
+		create_beside_target(output, S_IRUSR | S_IWUSR);
 	} else if (!S_ISREG(old.st_mode)) {
 		output->fd = open(path, O_WRONLY | O_CLOEXEC);
 	} else if (is_among(&old, inputs)) {

@@ -1,7 +1,8 @@
 /*
  * A file that appears whole or not at all. It is written without a name, or under a temporary one,
  * and takes its own only when committed, so a failure or a signal leaves an older file as it was.
- * What cannot be replaced (a pipe, a device, or "-" for stdout) is written in place.
+ * What cannot be replaced (a pipe, a device, or "-" for stdout) is written in place. A new file is
+ * private, since it tells what a trace does.
  */
 #pragma once
 

@@ -309,7 +309,7 @@ static int exit_status(const struct record_result *result, const struct weft_err
 {
 	if (error && result->cannot_run)
 		return error->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
-	if (error)
+	if (error && !result->ran)
 		return EXIT_RECORDER_FAILED;
 	if (WIFSIGNALED(result->status))
 		return EXIT_SIGNAL_BASE + WTERMSIG(result->status);

@@ -105,7 +105,7 @@ static int run(int argc, char **argv)
 		cli_note("once all ranks have ended, run 'weft report' on their folder");
 	if (recorded && place.ranks < 2 && cli_status(print_verdict(&settings)) != EXIT_SUCCESS)
 		return EXIT_RECORDER_FAILED;
-	return recording.exit_status;
+	return recorded ? recording.exit_status : recording.exit_status ?: EXIT_RECORDER_FAILED;
 }
 
 static const struct cli_option deep_option[] = {

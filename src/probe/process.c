@@ -83,13 +83,11 @@ int process_open_file(int32_t pid, const struct code_mapping *mapping)
 	char link[PATH_SIZE];
 	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
 		 mapping->end);
-	int fd = read_proc_link(link);
-	if (fd >= 0 || strstr(mapping->path, DELETED))
-		return fd;
-
 	struct viewpoint viewpoint;
 	viewpoint_open(&viewpoint, &pid, 1);
-	fd = viewpoint_read(&viewpoint, mapping->path);
+	int fd = viewpoint_read_link(&viewpoint, link);
+	if (fd < 0 && !strstr(mapping->path, DELETED))
+		fd = viewpoint_read_mapped(&viewpoint, mapping->path);
 	viewpoint_close(&viewpoint);
 	return fd;
 }

@@ -1,9 +1,7 @@
 #include "record/attach.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 
 #include "record/descriptors.h"
@@ -45,28 +43,16 @@ struct weft_error *attach_open(struct recorder *recorder)
 	return NULL;
 }
 
-static void read_command_line(int32_t pid, struct text *out)
-{
-	procfs_read(out, "/proc/%d/cmdline", pid);
-	while (out->length && !out->data[out->length - 1])
-		out->length--;
-	for (size_t i = 0; i < out->length; i++)
-		out->data[i] = out->data[i] ?: ' ';
-}
-
 static void write_process(struct recorder *recorder, uint64_t time, int32_t pid)
 {
-	char link[32];
-	char path[PATH_MAX] = "";
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
-	if (readlink(link, path, sizeof(path) - 1) < 0)
-		return; /* a kernel thread */
+	SCOPED_TEXT path = { 0 };
 	SCOPED_TEXT command = { 0 };
-	read_command_line(pid, &command);
-	recorder_write(
-		recorder, time, EV_task_exec, recorder_thread(recorder, pid, pid, time),
-		&(struct ev_task_exec){ STRING_CELL(path),
-					&(struct weft_bytes){ command.data, command.length } });
+	if (!procfs_program(&path, pid))
+		return; /* a kernel thread */
+	procfs_append_command(&command, pid);
+	recorder_write(recorder, time, EV_task_exec, recorder_thread(recorder, pid, pid, time),
+		       &(struct ev_task_exec){ STRING_CELL(text_string(&path)),
+					       STRING_CELL(text_string(&command)) });
 	recorder_scan_mappings(recorder, time, pid);
 	write_descriptors(recorder, time, pid, false);
 }
@@ -143,9 +129,8 @@ void attach_describe(const struct record_options *options, struct text *out)
 		text_puts(out, options->filter.parts == FILTER_EVERYTHING ? "the whole system"
 									  : "part of the system");
 	vec_each(pid, &options->pids) {
-		SCOPED_TEXT command = { 0 };
-		read_command_line(*pid, &command);
-		text_printf(out, "%s%s", out->length ? "; " : "", text_string(&command));
+		text_puts(out, out->length ? "; " : "");
+		procfs_append_command(out, *pid);
 	}
 }
 

@@ -24,18 +24,18 @@ static struct weft_error *next_file(void *context, int *fd)
 	TRY(series_next_path(&flight->series, &path));
 	TRY(series_add(&flight->series, current, path));
 	destination_close(destination);
-	TRY(destination_create(destination, current, flight->owner));
+	TRY(destination_create(destination, &recorder->folder, current));
 	*fd = destination->fd;
 	return NULL;
 }
 
-struct weft_error *flight_open(struct recorder *recorder, const struct caller *owner,
-			       struct writer_options *writer)
+struct weft_error *flight_open(struct recorder *recorder, struct writer_options *writer)
 {
 	const struct record_options *options = recorder->options;
 	struct flight *flight = &recorder->flight;
-	flight->owner = owner;
-	flight->series = (struct series){ .path = options->output, .keep = options->keep };
+	flight->series = (struct series){ .folder = &recorder->folder,
+					  .path = options->output,
+					  .keep = options->keep };
 	writer->flight_size = options->flight;
 	triggers_init(&flight->triggers, options, writer);
 	if (!options->rotate)
@@ -90,7 +90,8 @@ static struct weft_error *write_snapshot(struct flight *flight)
 	if (partial.failed || !snapshot->taken)
 		return error_no_memory();
 	struct destination file;
-	struct weft_error *error = destination_create(&file, text_string(&partial), flight->owner);
+	struct weft_error *error =
+		destination_create(&file, flight->series.folder, text_string(&partial));
 	if (!error && !file.created)
 		error = error_new(EEXIST, "%s is in the way", file.path);
 	error = error ?: snapshot_save(snapshot->taken, file.fd, snapshot->path, snapshot->reason);

@@ -11,7 +11,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "record/caller.h"
 #include "record/series.h"
 #include "record/triggers.h"
 
@@ -28,7 +27,6 @@ struct pending_snapshot {
 };
 
 struct flight {
-	const struct caller *owner; /* of new files, or NULL */
 	struct series series;
 	struct triggers triggers;
 	VEC(struct pending_snapshot) pending; /* oldest first */
@@ -43,8 +41,7 @@ struct flight {
 };
 
 /* Fills in what the writer needs for the options. The destination must be open. */
-struct weft_error *flight_open(struct recorder *recorder, const struct caller *owner,
-			       struct writer_options *options);
+struct weft_error *flight_open(struct recorder *recorder, struct writer_options *options);
 /* As recorder_snapshot(). Unless it fails, it takes over `client`. */
 struct weft_error *flight_snapshot(struct recorder *recorder, uint64_t time, const char *reason,
 				   int client);

@@ -101,7 +101,10 @@ void procfs_append_command(struct text *out, int32_t pid)
 {
 	SCOPED_TEXT arguments = { 0 };
 	procfs_read(&arguments, "/proc/%d/cmdline", pid);
-	for (size_t i = 0; i + 1 < arguments.length; i++)
+	/* A program that sets its title pads the rest. */
+	while (arguments.length && !arguments.data[arguments.length - 1])
+		arguments.length--;
+	for (size_t i = 0; i < arguments.length; i++)
 		text_putc(out, arguments.data[i] ?: ' ');
 }
 

@@ -32,13 +32,14 @@ static struct weft_error *open_recorder(struct recorder *recorder, const struct 
 	if (!options->command)
 		TRY(attach_open(recorder));
 
-	TRY(destination_create(&recorder->destination, options->output, user));
+	TRY(trace_folder_open(&recorder->folder, options->output, user));
+	TRY(destination_create(&recorder->destination, &recorder->folder, options->output));
 	struct writer_options writing = { .fd = recorder->destination.fd,
 					  .path = options->output,
 					  .origin = monotonic_now(),
 					  .syscalls = syscall_names,
 					  .syscall_count = syscall_name_count };
-	TRY(flight_open(recorder, user, &writing));
+	TRY(flight_open(recorder, &writing));
 	TRY(writer_open(&writing, &recorder->writer));
 	TRY(stacks_open(recorder->writer, options->stack_depth, &recorder->stacks));
 	return sources_open(recorder);
@@ -91,7 +92,8 @@ static void pause_until(struct recorder *recorder, uint64_t deadline)
 	uint64_t now = monotonic_now();
 	if (!recorder->pause || now >= deadline)
 		return;
-	/* Nothing is known yet of how fast a new recording's buffers fill, so its rounds are short. */
+	/* Nothing is known yet of how fast a new recording's buffers fill, so its rounds are short.
+	 */
 	uint64_t usual = MIN(ROUND_INTERVAL, (now - recorder->origin) / 4 + 1);
 	uint64_t pause = MIN(MIN(usual, recorder->pause), deadline - now);
 	struct epoll_event ready;
@@ -228,7 +230,9 @@ static struct weft_error *abandon(struct recorder *recorder, struct weft_error *
 			      "the trace cannot be written; the command goes on untraced");
 	if (recorder->options->duration)
 		launch_end_tree(&recorder->launch, tasks_live_processes(&recorder->tasks));
-	launch_wait(&recorder->launch, &recorder->signals);
+	else
+		launch_wait(&recorder->launch, &recorder->signals);
+	recorder->result->status = recorder->options->duration ? 0 : recorder->launch.status;
 	return error;
 }
 
@@ -237,6 +241,7 @@ static struct weft_error *record_command(struct recorder *recorder)
 	struct launch *launch = &recorder->launch;
 	struct record_result *result = recorder->result;
 	struct received_signal fatal = { 0 };
+	result->ran = true;
 	struct weft_error *error = run_rounds(recorder, &fatal);
 	if (error)
 		return abandon(recorder, error);
@@ -268,6 +273,8 @@ static void close_recorder(struct recorder *recorder)
 		error_free(writer_finish(recorder->writer, monotonic_now()));
 	flight_free(&recorder->flight);
 	destination_close(&recorder->destination);
+	if (recorder->folder.fd >= 0)
+		close(recorder->folder.fd);
 	control_close(&recorder->control);
 	launch_free(&recorder->launch);
 	attach_close(&recorder->attachment);
@@ -289,6 +296,7 @@ struct weft_error *record_run(struct record_options *options, const struct recor
 				     .hooks = hooks,
 				     .result = result,
 				     .signals.fd = -1,
+				     .folder.fd = -1,
 				     .destination.fd = -1,
 				     .epoll = -1 };
 	struct caller caller;

@@ -44,6 +44,7 @@ struct record_result {
 	uint64_t bytes;
 	enum end_reason reason;
 	int status;	 /* the command's, as wait() gives it; 0 if weft ended it */
+	bool ran;	 /* a command did, so the status counts even after an error */
 	bool cannot_run; /* the error is the command's: it is missing, or cannot be executed */
 };
 

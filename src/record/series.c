@@ -1,6 +1,8 @@
 #include "record/series.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -17,7 +19,8 @@ struct weft_error *series_next_path(struct series *series, char **path)
 	do {
 		name.length = 0;
 		text_printf(&name, "%.*s-%u" SUFFIX, (int)stem, series->path, ++series->number);
-	} while (lstat(text_string(&name), &taken) == 0 && !name.failed);
+	} while (!name.failed && fstatat(series->folder->fd, basename(text_string(&name)), &taken,
+					 AT_SYMLINK_NOFOLLOW) == 0);
 	*path = text_take(&name);
 	return *path ? NULL : error_no_memory();
 }
@@ -27,12 +30,13 @@ struct weft_error *series_add(struct series *series, const char *from, const cha
 	SCOPED(string) *copy = strdup(path);
 	if (!copy || !vec_reserve(&series->kept, series->kept.count + 1))
 		return error_no_memory();
-	if (rename(from, path))
+	int folder = series->folder->fd;
+	if (renameat(folder, basename(from), folder, basename(path)))
 		return error_from_errno("cannot rename %s to %s", from, path);
 	char **kept = series->kept.items;
 	kept[series->kept.count++] = TAKE(copy);
 	if (series->kept.count > series->keep) {
-		unlink(*kept);
+		unlinkat(folder, basename(*kept), 0);
 		free(*kept);
 		memmove(kept, kept + 1, --series->kept.count * sizeof(*kept));
 	}

@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "base/vec.h"
+#include "record/destination.h"
 
 struct series {
+	const struct trace_folder *folder;
 	const char *path; /* of the trace */
 	size_t keep;
 	unsigned number;

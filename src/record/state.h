@@ -27,6 +27,7 @@ struct recorder {
 	struct launch launch; /* its pid is 0 when attaching */
 	struct attachment attachment;
 	struct cgroups cgroups;
+	struct trace_folder folder;
 	struct destination destination;
 	struct writer *writer;
 	struct flight flight;
@@ -39,7 +40,7 @@ struct recorder {
 	int epoll;
 
 	VEC(struct stream *) offered; /* a heap by next_time while it is merged */
-	uint64_t pause; /* the longest before the next round */
+	uint64_t pause;		      /* the longest before the next round */
 
 	uint64_t origin;    /* 0 until the trace has started */
 	uint64_t watermark; /* everything up to here is written */

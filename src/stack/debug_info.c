@@ -1,8 +1,7 @@
 #include "stack/debug_info.h"
 
 #include <dwarf.h>
-
-#include "stack/elf_file.h"
+#include <elfutils/libdwelf.h>
 
 enum {
 	DEEPEST_SCOPE = 128
@@ -37,18 +36,23 @@ static Dwarf_Die *find_range(const die_ranges *ranges, uint64_t address)
 	return low && address < ranges->items[low - 1].end ? &ranges->items[low - 1].die : NULL;
 }
 
+/* Left without the shared file that it names, libdw would open that path with our rights. */
+static bool names_shared_file(Dwarf *dwarf)
+{
+	const char *path;
+	const void *id;
+	return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id) != 0;
+}
+
 struct debug_info *debug_info_open(Elf *elf, Elf *shared)
 {
-	/* Left without the shared file, libdw would open whatever path this one names. */
-	GElf_Shdr header;
-	if (!shared && elf_file_section(elf, ".gnu_debugaltlink", &header))
-		return NULL;
 	struct debug_info *info = calloc(1, sizeof(*info));
 	if (!info)
 		return NULL;
 	info->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 	info->shared = shared ? dwarf_begin_elf(shared, DWARF_C_READ, NULL) : NULL;
-	if (!info->dwarf || (shared && !info->shared)) {
+	if (!info->dwarf || (shared && !info->shared) ||
+	    names_shared_file(info->shared ?: info->dwarf)) {
 		debug_info_close(info);
 		return NULL;
 	}

@@ -83,17 +83,15 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
 
 uint64_t elf_file_inflated_size(Elf *elf)
 {
-	enum {
-		USUAL_RATIO = 4
-	};
 	uint64_t size = 0;
 	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header = { 0 };
 		GElf_Chdr compression;
-		if (strncmp(section_name(elf, section, &header), ".zdebug", 7) == 0)
-			size += MIN(header.sh_size, UINT32_MAX) * USUAL_RATIO;
-		else if ((header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression))
+		const char *name = section_name(elf, section, &header);
+		if ((header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression))
 			size += MIN(compression.ch_size, UINT32_MAX);
+		else if (strncmp(name, ".z", 2) == 0)
+			size += MIN(MAX(dwelf_scn_gnu_compressed_size(section), 0), UINT32_MAX);
 	}
 	return size;
 }
@@ -123,7 +121,7 @@ static Elf *take_if_wanted(const struct wanted *wanted, int candidate)
 
 static Elf *try_path(const struct wanted *wanted, const char *path)
 {
-	return take_if_wanted(wanted, viewpoint_read(wanted->viewpoint, path))
+	return take_if_wanted(wanted, viewpoint_read_named(wanted->viewpoint, path))
 		       ?: take_if_wanted(wanted, viewpoint_read_outside(wanted->viewpoint, path));
 }
 

@@ -136,7 +136,7 @@ static int open_mapped(const struct mapped_file *file, int32_t pid,
 {
 	if (strcmp(file->path, "[vdso]") == 0)
 		return copy_vdso(file);
-	int fd = if_same_file(file, viewpoint_read(viewpoint, file->path));
+	int fd = if_same_file(file, viewpoint_read_mapped(viewpoint, file->path));
 	if (fd < 0)
 		fd = if_same_file(file, viewpoint_read_outside(viewpoint, file->path));
 
@@ -145,10 +145,10 @@ static int open_mapped(const struct mapped_file *file, int32_t pid,
 	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, file->start,
 		 file->end);
 	if (fd < 0)
-		fd = if_same_file(file, read_proc_link(link));
+		fd = if_same_file(file, viewpoint_read_link(viewpoint, link));
 	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
 	if (fd < 0)
-		fd = if_same_file(file, read_proc_link(link));
+		fd = if_same_file(file, viewpoint_read_link(viewpoint, link));
 	return fd;
 }
 

@@ -104,7 +104,7 @@ void jit_symbols_update(struct symbol_list *list, const struct viewpoint *viewpo
 {
 	char path[32];
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", viewpoint->inner_pid);
-	SCOPED_FD fd = viewpoint_read(viewpoint, path);
+	SCOPED_FD fd = viewpoint_read_named(viewpoint, path);
 	/* Anyone may write to /tmp, so the file counts only if it is the process's own. */
 	struct stat status;
 	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == viewpoint->rights.user &&

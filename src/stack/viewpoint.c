@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,9 +14,15 @@ enum {
 	NOBODY = 65534
 };
 
+#define READING_CAPABILITIES (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)
+
+static const struct rights anyone = { .user = NOBODY, .group = NOBODY };
+
 static struct rights own_rights(void)
 {
-	struct rights rights = { .user = geteuid(), .group = getegid() };
+	struct rights rights = { .user = geteuid(),
+				 .group = getegid(),
+				 .reads_anything = geteuid() == 0 };
 	rights.group_count = getgroups(VIEWPOINT_GROUPS, rights.groups);
 	return rights;
 }
@@ -25,6 +32,12 @@ static unsigned long last_number(const char *line)
 {
 	const char *tab = strrchr(line, '\t');
 	return tab ? strtoul(tab, NULL, 10) : 0;
+}
+
+/* A process may have gone on to run a setuid program, whose real id is still the user's. */
+static unsigned long lesser_id(const char *line)
+{
+	return last_number(line) ?: strtoul(line + strlen("Uid:"), NULL, 10);
 }
 
 static void parse_groups(const char *list, struct rights *rights)
@@ -51,11 +64,15 @@ static bool read_status(struct viewpoint *viewpoint, int32_t pid)
 	size_t capacity = 0;
 	while (getline(&line, &capacity, file) > 0) {
 		if (strncmp(line, "Uid:", 4) == 0)
-			viewpoint->rights.user = last_number(line);
+			viewpoint->rights.user = lesser_id(line);
 		else if (strncmp(line, "Gid:", 4) == 0)
-			viewpoint->rights.group = last_number(line);
+			viewpoint->rights.group = lesser_id(line);
 		else if (strncmp(line, "Groups:", 7) == 0)
 			parse_groups(line + 7, &viewpoint->rights);
+		else if (strncmp(line, "CapEff:", 7) == 0)
+			viewpoint->rights.reads_anything =
+				viewpoint->rights.user == 0 &&
+				strtoull(line + 7, NULL, 16) & READING_CAPABILITIES;
 		else if (strncmp(line, "NStgid:", 7) == 0 && pid == viewpoint->inner_pid)
 			viewpoint->inner_pid = last_number(line);
 	}
@@ -95,6 +112,18 @@ void viewpoint_close(struct viewpoint *viewpoint)
 	viewpoint->root = -1;
 }
 
+/* Returns whether the thread now lacks them, if it is to. */
+static bool set_reading_capabilities(bool on)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+	if (syscall(SYS_capget, &header, sets))
+		return on;
+	sets->effective &= ~READING_CAPABILITIES;
+	sets->effective |= on ? sets->permitted & READING_CAPABILITIES : 0;
+	return syscall(SYS_capset, &header, sets) == 0 || on;
+}
+
 /* For this thread alone: glibc's setgroups() would change them all. */
 static bool assume(const struct rights *rights)
 {
@@ -102,7 +131,8 @@ static bool assume(const struct rights *rights)
 		syscall(SYS_setgroups, rights->group_count, rights->groups);
 	setfsgid(rights->group);
 	setfsuid(rights->user);
-	return (uid_t)setfsuid(-1) == rights->user;
+	return (uid_t)setfsuid(-1) == rights->user &&
+	       set_reading_capabilities(rights->reads_anything);
 }
 
 /* Opening a device or a pipe has effects, so a file is looked at before it is opened. */
@@ -129,38 +159,61 @@ static int look_up(int root, const char *path, uint64_t resolve)
 	return handle;
 }
 
-static int read_as(const struct rights *rights, int root, const char *path, uint64_t resolve)
+/* A link in /proc is followed with the recorder's rights, and only its file opened with these. */
+static int read_as(const struct rights *rights, int root, const char *path, uint64_t resolve,
+		   bool in_proc)
 {
-	if (rights->user == 0)
-		return open_if_regular(look_up(root, path, resolve));
+	int handle = in_proc ? open(path, O_PATH | O_CLOEXEC) : -1;
+	if (geteuid() != 0 || rights->reads_anything)
+		return open_if_regular(in_proc ? handle : look_up(root, path, resolve));
+
 	struct rights own = own_rights();
-	int fd = assume(rights) ? open_if_regular(look_up(root, path, resolve)) : -1;
+	int fd = -1;
+	if (assume(rights))
+		fd = open_if_regular(in_proc ? handle : look_up(root, path, resolve));
+	else if (handle >= 0)
+		close(handle);
 	assume(&own);
 	return fd;
 }
 
-static int read_under(const struct viewpoint *viewpoint, int root, const char *path)
+/* Only root's descendants can have had other rights than their ancestor. */
+static bool is_doubtful(const struct viewpoint *viewpoint)
 {
-	static const struct rights anyone = { .user = NOBODY, .group = NOBODY };
-	if (geteuid() != 0)
-		return open_if_regular(look_up(root, path, 0));
-	if (!viewpoint->borrowed)
-		return read_as(&viewpoint->rights, root, path, 0);
-	int fd = read_as(&viewpoint->rights, root, path, RESOLVE_NO_SYMLINKS);
-	return fd >= 0 || errno == ENOENT ? fd : read_as(&anyone, root, path, 0);
+	return viewpoint->borrowed && viewpoint->rights.user == 0;
 }
 
-int viewpoint_read(const struct viewpoint *viewpoint, const char *path)
+/* Mapping a file takes the right to read it, unless that is done by running it. */
+static bool may_be_run_unread(int fd)
 {
-	return read_under(viewpoint, viewpoint->root, path);
+	struct stat status;
+	return fstat(fd, &status) || (status.st_mode << 2 & ~status.st_mode & (S_IRGRP | S_IROTH));
+}
+
+int viewpoint_read_mapped(const struct viewpoint *viewpoint, const char *path)
+{
+	if (!is_doubtful(viewpoint))
+		return read_as(&viewpoint->rights, viewpoint->root, path, 0, false);
+	int fd = read_as(&viewpoint->rights, viewpoint->root, path, RESOLVE_NO_SYMLINKS, false);
+	if (fd >= 0 && !may_be_run_unread(fd))
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	return viewpoint_read_named(viewpoint, path);
+}
+
+int viewpoint_read_link(const struct viewpoint *viewpoint, const char *link)
+{
+	return read_as(is_doubtful(viewpoint) ? &anyone : &viewpoint->rights, -1, link, 0, true);
+}
+
+int viewpoint_read_named(const struct viewpoint *viewpoint, const char *path)
+{
+	return read_as(is_doubtful(viewpoint) ? &anyone : &viewpoint->rights, viewpoint->root, path,
+		       0, false);
 }
 
 int viewpoint_read_outside(const struct viewpoint *viewpoint, const char *path)
 {
-	return viewpoint->root < 0 ? -1 : read_under(viewpoint, -1, path);
-}
-
-int read_proc_link(const char *path)
-{
-	return open_if_regular(open(path, O_PATH | O_CLOEXEC));
+	return viewpoint->root < 0 ? -1 : read_as(&anyone, -1, path, 0, false);
 }

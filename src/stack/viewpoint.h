@@ -17,6 +17,7 @@ struct rights {
 	gid_t group;
 	int group_count;
 	gid_t groups[VIEWPOINT_GROUPS];
+	bool reads_anything; /* by its capabilities */
 };
 
 struct viewpoint {
@@ -26,16 +27,17 @@ struct viewpoint {
 	bool borrowed; /* the process is gone, and may have had fewer rights than these */
 };
 
-/*
- * Takes the viewpoint of the first of these processes that is alive, else the recorder's.
- * Borrowed rights follow no symbolic link, other than to what anyone may read.
- */
+/* Takes the viewpoint of the first of these processes that is alive, else the recorder's. */
 void viewpoint_open(struct viewpoint *viewpoint, const int32_t *pids, size_t count);
 void viewpoint_close(struct viewpoint *viewpoint);
 
-/* These give a descriptor of a regular file, or -1. The second looks under the recorder's root. */
-int viewpoint_read(const struct viewpoint *viewpoint, const char *path);
-int viewpoint_read_outside(const struct viewpoint *viewpoint, const char *path);
+/* Each of these gives a descriptor of a regular file, or -1. */
 
-/* The same for a link in /proc, which leads to a file that the process has open already. */
-int read_proc_link(const char *path);
+/* A file that the process has mapped, which the caller checks by its build id or inode. */
+int viewpoint_read_mapped(const struct viewpoint *viewpoint, const char *path);
+/* The same by a link in /proc, which leads there even if the path is closed or gone. */
+int viewpoint_read_link(const struct viewpoint *viewpoint, const char *link);
+/* A file that the process only names, such as a debug file. */
+int viewpoint_read_named(const struct viewpoint *viewpoint, const char *path);
+/* What anyone may read under the recorder's root, if that is not the process's. */
+int viewpoint_read_outside(const struct viewpoint *viewpoint, const char *path);

@@ -59,7 +59,7 @@ struct weft_error *folder_open(struct folder *folder, const char *path)
 	for (size_t length = strlen(folder->path); length > 1 && folder->path[length - 1] == '/';)
 		folder->path[--length] = '\0';
 	SCOPED(string) *temporary = must_format("%s.part-%d", folder->path, getpid());
-	if (mkdir(temporary, ACCESSPERMS) != 0)
+	if (mkdir(temporary, S_IRWXU) != 0)
 		return error_from_errno("cannot make the folder %s", path);
 	folder->temporary = TAKE(temporary);
 	return NULL;

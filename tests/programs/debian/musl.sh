@@ -1,0 +1,3 @@
+#!/bin/sh
+musl-gcc -pthread -D_GNU_SOURCE "$STAGE/portable.c" -o portable
+./portable

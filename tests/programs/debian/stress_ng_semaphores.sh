@@ -1,0 +1,3 @@
+#!/bin/sh
+stress-ng --quiet --verify --sem 1 --timeout 1
+echo passed
