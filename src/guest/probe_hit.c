@@ -8,6 +8,7 @@ enum {
 	PAGE = 4096,
 	DETOUR_TRIES = 16,
 	HIT = WIRE_PROBE_KINDS + WIRE_PROBE_HIT,
+	BRIEF_HIT = WIRE_PROBE_KINDS + WIRE_PROBE_BRIEF_HIT,
 };
 
 _Atomic uint64_t probe_detour_addresses[PROBE_DETOURS];
@@ -209,10 +210,9 @@ void probe_hit(struct probe_frame *frame)
 	if (likely(setting == WIRE_PROBE_TIMING && site <= WIRE_SITE_HAND_OVER && !missed &&
 		   guest.settings.counter && !is_detour(frame->stack[0]))) {
 		struct guest_record record =
-			guest_try_reserve(HIT, sizeof(struct wire_hit), wire_counter());
+			guest_try_reserve(BRIEF_HIT + site, sizeof(uint64_t), wire_counter());
 		if (likely(record.lane)) {
-			*(struct wire_hit *)record.payload =
-				(struct wire_hit){ (uintptr_t)frame->stack, word, 0 };
+			*(uint64_t *)record.payload = wire_brief_hit(probe, (uintptr_t)frame->stack);
 			guest_commit(record);
 			return;
 		}

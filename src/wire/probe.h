@@ -24,7 +24,8 @@ enum {
 enum {
 	WIRE_PROBE_HIT,
 	WIRE_PROBE_DETOUR,
-	WIRE_PROBE_KIND_COUNT,
+	WIRE_PROBE_BRIEF_HIT, /* plus its site, which is one of the first four */
+	WIRE_PROBE_KIND_COUNT = WIRE_PROBE_BRIEF_HIT + 4,
 };
 
 /* What passing a site means. */
@@ -88,6 +89,18 @@ struct wire_hit {
 	uint32_t word;
 	uint32_t capture; /* the one that the values were taken by, or 0 */
 };
+
+/* The usual hit has no values, and takes one word. A stack pointer only tells calls apart, so
+ * its low bits will do. */
+static inline uint64_t wire_brief_hit(uint32_t probe, uint64_t stack_pointer)
+{
+	return stack_pointer * WIRE_PROBES | probe;
+}
+
+static inline struct wire_hit wire_whole_hit(uint64_t brief, enum wire_site site)
+{
+	return (struct wire_hit){ brief / WIRE_PROBES, wire_site_word(brief % WIRE_PROBES, site), 0 };
+}
 
 struct wire_string {
 	uint64_t address;

@@ -2,6 +2,9 @@
  * Keeps what probes cost the program within a share of its time. What is not spent is saved up for
  * a while, so that a burst is recorded whole. When the savings are gone, the dearest probes are
  * thinned until the rest fit: from timing to counting, and from counting to nothing.
+ *
+ * A hot probe writes hits faster than the recorder reads them. So the budget is kept as the hits are
+ * read, by their own times, and those that still wait are taken to be like the last.
  */
 #include <sys/sysinfo.h>
 
@@ -9,7 +12,7 @@
 
 #include "base/units.h"
 
-#define WINDOW (10 * MILLISECOND)
+#define WINDOW (5 * MILLISECOND)
 #define SAVING_TIME SECOND
 #define FIRST_SAVINGS (20 * MILLISECOND)
 
@@ -18,12 +21,14 @@ enum {
 	USUAL_TIMED_CALL = 50,
 	USUAL_COUNTED_CALL = 10,
 	DEAREST_CALL = 5000,
+	HIT_SIZE = sizeof(struct wire_record) + sizeof(uint64_t),
 };
 
 struct costs {
 	double timed_hit;
 	double counted_hit;
 	double trapped_hit;
+	double counted_part; /* of the counted hits, which are read as they happen, in the window */
 };
 
 struct expense {
@@ -37,6 +42,11 @@ static double call_cost(const struct probes *probes, enum wire_probe_level level
 	uint64_t rate = probes->arena->settings.ticks_per_microsecond;
 	double cost = ticks && rate ? (double)(ticks * MICROSECOND) / (double)rate : usual;
 	return MIN(cost, DEAREST_CALL);
+}
+
+void budget_begin(struct budget *budget, uint64_t now)
+{
+	*budget = (struct budget){ now, now + WINDOW, .counters_read = now, .cpus = get_nprocs() };
 }
 
 void budget_read_counters(struct probes *probes)
@@ -58,8 +68,17 @@ void budget_read_counters(struct probes *probes)
 static double cost_of(const struct probe *probe, const struct costs *costs)
 {
 	return (double)probe->timed_hits * costs->timed_hit +
-	       (double)probe->counted_hits * costs->counted_hit +
+	       (double)probe->counted_hits * costs->counted_part * costs->counted_hit +
 	       (double)probe->trapped_hits * costs->trapped_hit;
+}
+
+/* Without the hits from before it was last thinned. */
+static double present_cost(const struct probe *probe, const struct costs *costs)
+{
+	if (!probe || probe->level == WIRE_PROBE_OFF)
+		return 0;
+	double past = probe->level == WIRE_PROBE_TIMING ? 0 : (double)probe->timed_hits;
+	return cost_of(probe, costs) - past * costs->timed_hit;
 }
 
 static int dearest_first(const void *a, const void *b)
@@ -71,11 +90,7 @@ static int dearest_first(const void *a, const void *b)
 static double thin(struct probes *probes, struct probe *probe, const struct costs *costs,
 		   double share)
 {
-	/* Hits that were timed before the last thinning say nothing of the present cost. */
 	bool counting = probe->allowed == WIRE_PROBE_COUNTING;
-	if (probe->allowed == WIRE_PROBE_OFF || (counting && probe->timed_hits))
-		return 0;
-
 	/* A uprobe costs the same whatever it records. */
 	probe->allowed = counting || probe->trapped_hits ? WIRE_PROBE_OFF : WIRE_PROBE_COUNTING;
 	SCOPED_TEXT reason = { 0 };
@@ -95,9 +110,9 @@ static void cut_back(struct probes *probes, const struct costs *costs, double ex
 {
 	VEC(struct expense) expenses = { 0 };
 	vec_each(probe, &probes->all) {
-		if (*probe && cost_of(*probe, costs) > 0)
-			(void)vec_push(&expenses,
-				       (struct expense){ *probe, cost_of(*probe, costs) });
+		struct expense expense = { *probe, present_cost(*probe, costs) };
+		if (expense.cost >= 1)
+			(void)vec_push(&expenses, expense);
 	}
 	vec_sort(&expenses, dearest_first);
 	for (size_t i = 0; i < expenses.count && excess > 0; i++) {
@@ -107,37 +122,51 @@ static void cut_back(struct probes *probes, const struct costs *costs, double ex
 	vec_free(&expenses);
 }
 
-static void settle(struct probes *probes, double share, uint64_t elapsed)
+/* What the hits that are not read yet will add to the debt, at this much a nanosecond. */
+static double debt_to_come(const struct probes *probes, const struct costs *costs, double rate,
+			   uint64_t lag)
+{
+	double waiting = (double)probes->arena->backlog / HIT_SIZE;
+	return MAX(0, MIN(rate * (double)lag, waiting * costs->timed_hit));
+}
+
+static void settle(struct probes *probes, double share, uint64_t until, uint64_t now)
 {
 	struct budget *budget = &probes->budget;
+	double window = (double)(until - budget->since);
 	struct costs costs = { call_cost(probes, WIRE_PROBE_TIMING, USUAL_TIMED_CALL) / 2,
 			       call_cost(probes, WIRE_PROBE_COUNTING, USUAL_COUNTED_CALL),
-			       uprobes_hit_cost(probes) };
-	double spent = 0;
-	vec_each(probe, &probes->all)
+			       uprobes_hit_cost(probes),
+			       MIN(1, window / (double)(now - budget->counters_read + 1)) };
+	double spent = 0, present = 0;
+	vec_each(probe, &probes->all) {
 		spent += *probe ? cost_of(*probe, &costs) : 0;
+		present += present_cost(*probe, &costs);
+	}
 
 	int threads = __builtin_popcountll(budget->threads);
-	double time = (double)elapsed * (threads > 1 ? MIN(threads, get_nprocs()) : 1);
-	budget->debt += spent - share * time;
-	budget->debt = MAX(budget->debt, -share * SAVING_TIME);
-	if (budget->debt > FIRST_SAVINGS) {
-		cut_back(probes, &costs, spent - share * time, time);
-		budget->debt = FIRST_SAVINGS;
+	double time = window * (threads > 1 ? MIN(threads, budget->cpus) : 1);
+	double excess = present - share * time;
+	budget->debt = MAX(budget->debt + spent - share * time, -share * SAVING_TIME);
+	double to_come = debt_to_come(probes, &costs, excess / window, now - MIN(now, until));
+	if (budget->debt + to_come > FIRST_SAVINGS) {
+		cut_back(probes, &costs, excess, time);
+		budget->debt = MIN(budget->debt, FIRST_SAVINGS);
 	}
 }
 
-void budget_enforce(struct probes *probes, uint64_t now)
+void budget_enforce(struct probes *probes, uint64_t time)
 {
 	const struct record_options *options = recorder_options(probes->recorder);
 	struct budget *budget = &probes->budget;
-	if (now < budget->since + WINDOW)
-		return;
+	uint64_t now = monotonic_now();
 	budget_read_counters(probes);
-	if (options->probe_budget > 0 && !options->block_when_full)
-		settle(probes, options->probe_budget, now - budget->since);
+	if (options->probe_budget > 0 && !options->block_when_full && !probes->stopped)
+		settle(probes, options->probe_budget, time, now);
 
-	budget->since = now;
+	budget->since = time;
+	budget->due = time + WINDOW;
+	budget->counters_read = now;
 	budget->threads = 0;
 	vec_each(each, &probes->all) {
 		struct probe *probe = *each;

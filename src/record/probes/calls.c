@@ -261,6 +261,7 @@ bool calls_hit(struct probes *probes, struct event_head *head, uint32_t image, s
 	if (unlikely(!probe))
 		return true;
 
+	budget_keep(probes, head->time);
 	*(image ? &probe->timed_hits : &probe->trapped_hits) += 1;
 	probes->budget.threads |= 1ULL << head->thread % 64;
 	bool entry = site == WIRE_SITE_ENTRY || site == WIRE_SITE_ENTRY_WITHIN;

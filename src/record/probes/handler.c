@@ -20,7 +20,9 @@ static bool in_use(const struct probes *probes)
 static void do_chores(struct stream *stream, uint64_t limit)
 {
 	(void)limit;
-	notices_write(CONTAINER_OF(stream, struct probes, chores), stream->next_time);
+	struct probes *probes = CONTAINER_OF(stream, struct probes, chores);
+	budget_keep(probes, stream->next_time);
+	notices_write(probes, stream->next_time);
 	stream->next_time = NEVER;
 }
 
@@ -38,7 +40,8 @@ static struct weft_error *take_up_wishes(struct probes *probes)
 	for (int level = 0; level < WIRE_PROBE_LEVELS; level++)
 		shared->settings[level] = level;
 	shared->wanted = true;
-	probes->started = probes->budget.since = monotonic_now();
+	probes->started = monotonic_now();
+	budget_begin(&probes->budget, probes->started);
 	return NULL;
 }
 
@@ -140,34 +143,36 @@ static void poll_probes(void *state, uint64_t now)
 	if (!in_use(probes))
 		return;
 	serve_requests(probes);
-	if (!probes->stopped) {
-		uint32_t generation = probes->generation;
-		budget_enforce(probes, now);
-		if (generation != probes->generation || now >= probes->next_scan) {
-			place_everywhere(probes, generation == probes->generation
-							 ? OCCASION_SCAN
-							 : OCCASION_CHANGE);
-			probes->next_scan = now + SCAN_INTERVAL;
-		}
+	bool changed = probes->generation != probes->placed_generation;
+	if (!probes->stopped && (changed || now >= probes->next_scan)) {
+		place_everywhere(probes, changed ? OCCASION_CHANGE : OCCASION_SCAN);
+		probes->next_scan = now + SCAN_INTERVAL;
 	}
 	uprobes_poll(probes);
-	if (probes->notices.count && probes->chores.next_time == NEVER)
+	if (probes->chores.next_time == NEVER && (probes->notices.count || !probes->stopped))
 		probes->chores.next_time = now;
 	recorder_offer(probes->recorder, &probes->chores);
 }
 
 static bool handle_record(void *state, struct guest_task *task, struct guest_event *event)
 {
+	uint32_t kind = event->kind - WIRE_PROBE_KINDS, image = task->image ?: 1;
+	uint64_t brief;
 	struct wire_hit hit;
 	struct wire_detour detour;
-	if (likely(event->kind == WIRE_PROBE_KINDS + WIRE_PROBE_HIT &&
-		   event->size >= sizeof(hit))) {
+	if (likely(kind >= WIRE_PROBE_BRIEF_HIT && event->size == sizeof(brief))) {
+		memcpy(&brief, event->payload, sizeof(brief));
+		return calls_hit(state, &event->head, image,
+				 wire_whole_hit(brief, kind - WIRE_PROBE_BRIEF_HIT), NULL, 0);
+	}
+	if (kind == WIRE_PROBE_HIT && event->size >= sizeof(hit)) {
 		memcpy(&hit, event->payload, sizeof(hit));
-		return calls_hit(state, &event->head, task->image ?: 1, hit,
+		hit.stack_pointer &= UINT64_MAX / WIRE_PROBES; /* as in a brief hit */
+		return calls_hit(state, &event->head, image, hit,
 				 (const char *)event->payload + sizeof(hit),
 				 event->size - sizeof(hit));
 	}
-	if (event->kind != WIRE_PROBE_KINDS + WIRE_PROBE_DETOUR || event->size != sizeof(detour))
+	if (kind != WIRE_PROBE_DETOUR || event->size != sizeof(detour))
 		return false;
 	memcpy(&detour, event->payload, sizeof(detour));
 	patching_note_detour(state, task->pid, detour);

@@ -172,6 +172,7 @@ static void visit(struct probes *probes, int32_t pid, enum occasion occasion)
 
 void place_everywhere(struct probes *probes, enum occasion occasion)
 {
+	probes->placed_generation = probes->generation;
 	task_list threads = recorder_live_threads(probes->recorder);
 	vec_each(thread, &threads)
 		visit(probes, thread->pid, occasion);

@@ -86,9 +86,12 @@ struct notice {
 };
 
 struct budget {
-	uint64_t since;
+	uint64_t since; /* these two are on the trace's clock, which may be far behind */
+	uint64_t due;
+	uint64_t counters_read;
 	double debt;	  /* spent beyond the share, in nanoseconds; negative if saved */
 	uint64_t threads; /* a bit for each that had hits, by a hash */
+	int cpus;
 };
 
 struct probes {
@@ -101,6 +104,7 @@ struct probes {
 
 	VEC(struct wish) wishes;
 	uint32_t generation; /* rises when processes need bringing in line */
+	uint32_t placed_generation;
 	uint32_t wish_generation;
 	struct intern_table files;	    /* numbers the modules by their files' identity */
 	VEC(struct probe_module *) modules; /* NULL for a file that cannot be read */
@@ -180,8 +184,16 @@ void calls_tick(struct probes *probes, uint64_t time);
 void calls_forget(struct probes *probes, uint32_t thread);
 
 /* budget.c */
+void budget_begin(struct budget *budget, uint64_t now);
 void budget_read_counters(struct probes *probes);
-void budget_enforce(struct probes *probes, uint64_t now);
+void budget_enforce(struct probes *probes, uint64_t time);
+
+/* `time` is that which the trace has come to. */
+static inline void budget_keep(struct probes *probes, uint64_t time)
+{
+	if (unlikely(time >= probes->budget.due))
+		budget_enforce(probes, time);
+}
 
 /* notices.c: what is said about probes, to the trace and to the user. */
 void notice_place(struct probes *probes, struct probe *probe, enum probe_method method,
