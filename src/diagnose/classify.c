@@ -86,6 +86,11 @@ static bool names_any(const char *function, const char *const *parts)
 	return false;
 }
 
+static bool is_weft(const struct weft_frame *frame)
+{
+	return strncmp(path_tail(frame->module), "libweft", strlen("libweft")) == 0;
+}
+
 /* What the frames inside the program's own innermost one say. */
 struct inner_frames {
 	bool weft;
@@ -116,7 +121,7 @@ static struct inner_frames read_inner_frames(const struct weft_stack *stack)
 			break;
 		if (!*inner.leaf) {
 			inner.leaf = frame->function;
-			inner.weft |= !i && !strncmp(path_tail(frame->module), "libweft", 7);
+			inner.weft |= is_weft(frame);
 		}
 		inner.allocator |= names_any(frame->function, allocators);
 	}
@@ -141,6 +146,17 @@ static enum reason reason_for_sample(const struct model *model, const struct act
 	return inner.allocator ? REASON_ALLOCATING : REASON_COMPUTING;
 }
 
+/* For its patches, or for room in its buffers. */
+static bool waits_for_recorder(const struct model *model, const struct activity *wait)
+{
+	const struct weft_stack *stack = trace_stack(model->trace, wait->stack);
+	for (uint32_t i = 0; stack && i < stack->depth; i++) {
+		if (!stack->frames[i].kernel)
+			return is_weft(&stack->frames[i]);
+	}
+	return false;
+}
+
 static enum reason reason_for_wait(const struct model *model, const struct activity *wait)
 {
 	enum call_kind call = call_at(model, wait->call)->kind;
@@ -148,6 +164,8 @@ static enum reason reason_for_wait(const struct model *model, const struct activ
 		return REASON_HOLDING;
 	if (is_in_mpi(model, wait))
 		return REASON_COMMUNICATING;
+	if (waits_for_recorder(model, wait))
+		return REASON_WEFT;
 	if (call == CALL_SLEEP)
 		return REASON_SLEEPING;
 	if (wait->timed_out)

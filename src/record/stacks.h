@@ -60,8 +60,9 @@ void stacks_watch_for_weft(struct stacks *stacks, void (*loaded)(void *context, 
 			   void *context);
 
 /*
- * These give a stack id, or 0. The frames of weft's own libraries are left out, but a sample keeps
- * its innermost ones, so that weft's cost can be counted. The last two are cheap to repeat.
+ * These give a stack id, or 0. The frames of weft's own libraries are left out, but a sample, or a
+ * stack from the kernel, keeps its innermost ones, so that weft's cost can be counted. The last two
+ * are cheap to repeat.
  */
 uint32_t stacks_unwind(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot);
 uint32_t stacks_sample(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot);

@@ -99,7 +99,8 @@ static inline uint64_t wire_brief_hit(uint32_t probe, uint64_t stack_pointer)
 
 static inline struct wire_hit wire_whole_hit(uint64_t brief, enum wire_site site)
 {
-	return (struct wire_hit){ brief / WIRE_PROBES, wire_site_word(brief % WIRE_PROBES, site), 0 };
+	return (struct wire_hit){ brief / WIRE_PROBES, wire_site_word(brief % WIRE_PROBES, site),
+				  0 };
 }
 
 struct wire_string {
@@ -133,7 +134,7 @@ enum wire_probe_level {
 enum wire_patch_request {
 	WIRE_PATCH_NONE,
 	WIRE_PATCH_ASKED,
-	WIRE_PATCH_SERVING,
+	WIRE_PATCH_SERVING = 3, /* a futex that waits on 2 passes for a mutex */
 };
 
 /* Executable memory for trampolines. Only the recorder writes there, and keeps `used`. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "record/kernel/kernel.h"
+#include "record/stacks.h"
 
 _Static_assert((int)STATE_DEAD == (int)OFF_CPU_DEAD && (int)WHO_OTHER == (int)PARTY_OTHER &&
 		       (int)CONTEXT_IRQ == (int)WAKE_FROM_IRQ,
@@ -17,8 +18,8 @@ void deliver_stack(struct delivery *delivery, size_t fixed_size)
 	struct stack_snapshot snapshot = { .bytes = stack->bytes,
 					   .size = delivery->size - fixed_size - sizeof(*stack) };
 	kernel_registers_to_snapshot(stack->registers, &snapshot);
-	delivery->head.stack =
-		recorder_stack(delivery->kernel->recorder, delivery->ids.pid, &snapshot);
+	delivery->head.stack = stacks_sample(recorder_stacks(delivery->kernel->recorder),
+					     delivery->ids.pid, &snapshot);
 }
 
 void deliver_as(struct delivery *delivery, struct kernel_ids ids)
