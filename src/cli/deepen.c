@@ -11,31 +11,31 @@ enum {
 	REST_FACTOR = 10,
 };
 
-static struct weft_error *take_step(struct deepening *deepening, const char *path, bool *changed)
+static struct weft_error *take_step(struct deepening *deepening,
+				    const struct record_options *options, bool *changed)
 {
 	SCOPED(trace) *trace = NULL;
 	SCOPED(model) *model = NULL;
-	TRY(trace_open(&path, 1, &trace));
+	TRY(trace_open(&options->output, 1, &trace));
 	TRY(model_read(trace, &(struct trace_filter){ .from = deepening->analysed_until }, &model));
-	SCOPED(diagnosis) *diagnosis = diagnose(model);
-	*changed = deep_step(&deepening->search, diagnosis);
+	*changed = deep_step(&deepening->search, model, options->command && !options->duration);
 	return NULL;
 }
 
-/* The search's own patterns are told from the user's by their addresses. */
+/* The search's patterns, known by their addresses, go first, so that the user's options hold. */
 static void update_options(const struct deep_search *search, glob_list *patterns)
 {
-	size_t kept = 0;
+	glob_list updated = { 0 };
+	vec_each(probe, &search->probes)
+		must(probe->dropped || vec_push(&updated, probe->pattern));
 	vec_each(pattern, patterns) {
 		bool own = false;
 		vec_each(probe, &search->probes)
 			own |= probe->pattern == *pattern;
-		if (!own)
-			patterns->items[kept++] = *pattern;
+		must(own || vec_push(&updated, *pattern));
 	}
-	patterns->count = kept;
-	vec_each(probe, &search->probes)
-		must(probe->dropped || vec_push(patterns, probe->pattern));
+	vec_free(patterns);
+	*patterns = updated;
 }
 
 bool deepen(struct deepening *deepening, struct record_options *options,
@@ -46,7 +46,7 @@ bool deepen(struct deepening *deepening, struct record_options *options,
 	uint64_t began = monotonic_now();
 	bool changed = false;
 	/* A file that cannot be read yet is no reason to disturb the recording. */
-	error_free(take_step(deepening, options->output, &changed));
+	error_free(take_step(deepening, options, &changed));
 	if (changed)
 		update_options(&deepening->search, &options->probes);
 

@@ -9,6 +9,7 @@
 enum {
 	/* Looking for a deadlock holds up the recorder, so it waits for a quiet moment. */
 	MOST_EVENTS_TO_WATCH = 100000,
+	MOST_PROBES_SHOWN = 12,
 };
 #define WATCH_INTERVAL (500 * MILLISECOND)
 #define WATCH_WINDOW SECOND
@@ -65,6 +66,14 @@ static bool move_probes(void *context, struct record_options *options,
 	return deepen(&((struct watch *)context)->deepening, options, progress);
 }
 
+static void show_probes(struct text *out, struct model *model)
+{
+	SCOPED_TABLE table = table_make(&probes_table, model);
+	text_puts(out, table.rows ? "\n" : "");
+	show_table(out, &table, MOST_PROBES_SHOWN);
+	text_puts(out, table.rows ? "\n" : "");
+}
+
 static struct weft_error *print_verdict(const struct why_settings *settings)
 {
 	const char *path = settings->options.output;
@@ -78,6 +87,7 @@ static struct weft_error *print_verdict(const struct why_settings *settings)
 	} else {
 		text_putc(&out, '\n');
 		show_verdict(&out, analysis.diagnosis);
+		show_probes(&out, analysis.diagnosis->model);
 		text_puts(&out, "Next: weft view ");
 		text_append_printable(&out, path, strlen(path));
 	}
@@ -93,6 +103,9 @@ static int run(int argc, char **argv)
 	struct recording recording = { .observe = settings.json ? NULL : watch_for_deadlock,
 				       .steer = settings.deep ? move_probes : NULL,
 				       .context = &watch };
+	if (settings.deep && settings.options.flight)
+		command_usage_error(&why_command,
+				    "--deep reads the trace as it grows, which --flight prevents");
 	bool recorded = recording_run(&why_command, &settings.options, operands, &recording);
 	if (recorded && settings.deep && !watch.deepening.search.probes.count)
 		cli_note(

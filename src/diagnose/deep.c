@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/must.h"
+#include "diagnose/diagnosis.h"
 #include "model/frame.h"
 
 /* Both are shares of the time under the leading finding's function. */
@@ -60,13 +61,10 @@ static void weigh_stack(struct deep_search *search, const struct weft_stack *sta
 }
 
 /* The finding's function, or the one that it was inlined into. */
-static uint32_t leading_function(struct deep_search *search, const struct diagnosis *diagnosis)
+static uint32_t function_of(struct deep_search *search, const struct model *model,
+			    const struct finding *finding)
 {
-	const struct finding *finding =
-		diagnosis->findings.count ? diagnosis->findings.items : NULL;
-	const struct weft_stack *stack =
-		finding && finding->stack ? trace_stack(diagnosis->model->trace, finding->stack)
-					  : NULL;
+	const struct weft_stack *stack = trace_stack(model->trace, finding->stack);
 	bool reached = false;
 	for (uint32_t i = 0; stack && i < stack->depth; i++) {
 		reached |= strcmp(stack->frames[i].function, finding->function) == 0;
@@ -77,15 +75,33 @@ static uint32_t leading_function(struct deep_search *search, const struct diagno
 	return 0;
 }
 
-static bool add_probe(struct deep_search *search, uint32_t number)
+/* Frees the diagnosis. A probe cannot explain a wait for a CPU. */
+static uint32_t leading_function(struct deep_search *search, struct diagnosis *diagnosis)
+{
+	uint32_t number = 0;
+	vec_each(finding, &diagnosis->findings) {
+		if (!number && finding->class != CLASS_RUNQUEUE)
+			number = function_of(search, diagnosis->model, finding);
+	}
+	diagnosis_free(diagnosis);
+	return number;
+}
+
+static bool add_probe(struct deep_search *search, uint32_t number, bool leads)
 {
 	size_t in_use = 0;
 	vec_each(probe, &search->probes)
 		in_use += !probe->dropped;
-	if (in_use == PROBE_LIMIT || probe_of(search, number))
+	struct deep_probe *known = probe_of(search, number);
+	if (!number || (known && !(known->dropped && leads)) || (in_use >= PROBE_LIMIT && !leads))
 		return false;
-	const char *pattern = intern_at(&search->patterns, number)->bytes;
-	return must(vec_push(&search->probes, (struct deep_probe){ .pattern = pattern }));
+
+	struct deep_probe probe = { .pattern = intern_at(&search->patterns, number)->bytes };
+	if (known)
+		*known = probe;
+	else
+		must(vec_push(&search->probes, probe));
+	return true;
 }
 
 static bool drop_idle(struct deep_search *search, const struct weights *weights, double least)
@@ -102,27 +118,27 @@ static bool drop_idle(struct deep_search *search, const struct weights *weights,
 	return dropped;
 }
 
-bool deep_step(struct deep_search *search, const struct diagnosis *diagnosis)
+bool deep_step(struct deep_search *search, struct model *model, bool may_end)
 {
-	uint32_t root = leading_function(search, diagnosis);
-	if (!root)
+	uint32_t serving = leading_function(search, diagnose(model));
+	uint32_t ending = may_end ? leading_function(search, diagnose_as_ending(model)) : 0;
+	if (!serving && !ending)
 		return false;
-	bool changed = add_probe(search, root);
+	bool changed = add_probe(search, serving, true);
+	changed |= add_probe(search, ending, true);
 
 	struct weights weights = { 0 };
-	vec_each(activity, &diagnosis->model->activities) {
-		const struct weft_stack *stack =
-			activity->time && activity->stack
-				? trace_stack(diagnosis->model->trace, activity->stack)
-				: NULL;
-		if (stack)
+	vec_each(activity, &model->activities) {
+		const struct weft_stack *stack = trace_stack(model->trace, activity->stack);
+		if (stack && activity->time)
 			weigh_stack(search, stack, activity->time, &weights);
 	}
-	double whole = (double)map_get(&weights.under, root);
+	double whole = (double)MIN(map_get(&weights.under, serving ?: ending),
+				   map_get(&weights.under, ending ?: serving));
 	changed |= drop_idle(search, &weights, whole * WORTH_KEEPING);
 	map_each(callee, &weights.as_callee) {
 		if ((double)callee->value >= whole * WORTH_PROBING)
-			changed |= add_probe(search, callee->key);
+			changed |= add_probe(search, callee->key, false);
 	}
 	map_free(&weights.under);
 	map_free(&weights.as_callee);

@@ -1,11 +1,11 @@
 /*
  * Chooses probes from a diagnosis of the recent past: the function of the leading finding, and
  * then, a level at each step, those callees of probed functions that take a fair part of its time.
- * A probe whose function turns out to take next to nothing is dropped for good.
+ * A probe whose function turns out to take next to nothing is dropped, until it leads a finding.
  */
 #pragma once
 
-#include "diagnose/diagnosis.h"
+#include "model/model.h"
 
 struct deep_probe {
 	const char *pattern; /* MODULE:FUNCTION */
@@ -19,6 +19,9 @@ struct deep_search {
 	struct intern_table patterns;
 };
 
-/* True if probes were added or dropped. */
-bool deep_step(struct deep_search *search, const struct diagnosis *diagnosis);
+/*
+ * True if probes were added or dropped. A program that `may_end` may as well be a server, and what
+ * leads differs between the two, so then both are followed.
+ */
+bool deep_step(struct deep_search *search, struct model *model, bool may_end);
 void deep_free(struct deep_search *search);

@@ -61,7 +61,7 @@ static bool is_time_boxed(const struct inquiry *inquiry, const struct verdict *v
 
 static struct verdict search_run(struct inquiry *inquiry, const struct thread *last, uint64_t to)
 {
-	if (!last->ended)
+	if (!last->ended && !inquiry->will_end)
 		return search_as_server(inquiry, to);
 	struct verdict verdict = search_path(inquiry, last, to);
 	if (!is_time_boxed(inquiry, &verdict, last))
@@ -152,13 +152,14 @@ static void investigate(struct inquiry *inquiry, const struct thread *last)
 	explain_slow_spans(inquiry);
 }
 
-struct diagnosis *diagnose(struct model *model)
+static struct diagnosis *inquire(struct model *model, bool will_end)
 {
 	struct diagnosis *diagnosis = must_new(struct diagnosis, 1);
 	diagnosis->model = model;
 	struct inquiry inquiry = {
 		.diagnosis = diagnosis,
 		.model = model,
+		.will_end = will_end,
 		.survey = { model, ties_find(model), places_make(model), usable_cpus(model) },
 	};
 	const struct thread *last = path_last_thread(model);
@@ -169,6 +170,16 @@ struct diagnosis *diagnose(struct model *model)
 	ties_free(&inquiry.survey.ties);
 	places_free(&inquiry.survey.places);
 	return diagnosis;
+}
+
+struct diagnosis *diagnose(struct model *model)
+{
+	return inquire(model, false);
+}
+
+struct diagnosis *diagnose_as_ending(struct model *model)
+{
+	return inquire(model, true);
 }
 
 static void findings_free(finding_list *findings)

@@ -10,6 +10,7 @@ struct inquiry {
 	struct diagnosis *diagnosis;
 	struct model *model;
 	struct survey survey;
+	bool will_end;
 };
 
 /* The blames that make up one finding. */

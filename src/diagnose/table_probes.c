@@ -1,19 +1,27 @@
-#include "base/must.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "diagnose/table.h"
 #include "model/frame.h"
 
-static char *describe_gaps(const struct probed_function *function)
+static struct text *next_part(struct text *note)
 {
-	struct figure when = format_time(function->reduced_at);
-	if (function->least_level == PROBE_OFF)
-		return must_format("off at %s", when.text);
-	if (function->least_level == PROBE_COUNTING)
-		return must_format("only counted from %s", when.text);
-	if (function->timed < function->calls)
-		return must_format("%s not timed",
-				   format_count(function->calls - function->timed).text);
-	return must_format("%s", "");
+	text_puts(note, note->length ? ", " : "");
+	return note;
+}
+
+/* What the figures leave out. */
+static void describe_gaps(const struct probed_function *function, struct text *note)
+{
+	if (function->placed_at)
+		text_printf(next_part(note), "from %s", format_time(function->placed_at).text);
+	if (function->least_level != PROBE_TIMING)
+		text_printf(next_part(note), "%s %sfrom %s",
+			    function->least_level == PROBE_OFF ? "off" : "only counted",
+			    function->level == function->least_level ? "" : "for a while ",
+			    format_time(function->reduced_at).text);
+	else if (function->timed < function->calls)
+		text_printf(next_part(note), "%s not timed",
+			    format_count(function->calls - function->timed).text);
 }
 
 static void fill_probes(struct table *table, struct places *places)
@@ -36,8 +44,9 @@ static void fill_probes(struct table *table, struct places *places)
 			table_number(table, function->recorded == function->timed
 						    ? function->time_in[state]
 						    : 0);
-		SCOPED(string) *gaps = describe_gaps(function);
-		table_text(table, gaps);
+		SCOPED_TEXT note = { 0 };
+		describe_gaps(function, &note);
+		table_text(table, text_string(&note));
 	}
 }
 

@@ -212,7 +212,8 @@ void probe_hit(struct probe_frame *frame)
 		struct guest_record record =
 			guest_try_reserve(BRIEF_HIT + site, sizeof(uint64_t), wire_counter());
 		if (likely(record.lane)) {
-			*(uint64_t *)record.payload = wire_brief_hit(probe, (uintptr_t)frame->stack);
+			*(uint64_t *)record.payload =
+				wire_brief_hit(probe, (uintptr_t)frame->stack);
 			guest_commit(record);
 			return;
 		}

@@ -18,6 +18,8 @@ struct probed_function {
 	uint64_t longest;
 	struct map lengths; /* how many calls took each length, rounded to within 0.4% */
 
+	uint64_t placed_at; /* 0 if that was before the function could be called */
+	enum probe_level level;
 	enum probe_level least_level;
 	uint64_t reduced_at; /* when it fell to that */
 };

@@ -43,7 +43,7 @@ static unsigned distance_to(const char *wanted, bool prefix, const char *name)
 	size_t length = strlen(wanted), other = strcspn(bare, "<[");
 	other = prefix ? MIN(other, length) : other;
 
-	unsigned tolerance = length < 4 ? 0 : 1 + length / 6;
+	unsigned tolerance = length < 3 ? 0 : 1 + length / 6;
 	if (length <= NAME_LIMIT && other <= NAME_LIMIT && other <= length + tolerance &&
 	    length <= other + tolerance) {
 		unsigned distance = edit_distance(wanted, length, bare, other);

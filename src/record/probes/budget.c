@@ -3,8 +3,8 @@
  * a while, so that a burst is recorded whole. When the savings are gone, the dearest probes are
  * thinned until the rest fit: from timing to counting, and from counting to nothing.
  *
- * A hot probe writes hits faster than the recorder reads them. So the budget is kept as the hits are
- * read, by their own times, and those that still wait are taken to be like the last.
+ * A hot probe writes hits faster than the recorder reads them. So the budget is kept as the hits
+ * are read, by their own times, and those that still wait are taken to be like the last.
  */
 #include <sys/sysinfo.h>
 

@@ -172,6 +172,7 @@ static struct probe *probe_at(struct probes *probes, struct probe_module *module
 				 .module = module,
 				 .address = address,
 				 .marker = marker,
+				 .late = probes->adjusting,
 				 .allowed = WIRE_PROBE_TIMING };
 	probes->all.items[probes->all.count++] = probe;
 	module->probes.items[module->probes.count++] = probe;

@@ -103,11 +103,13 @@ static struct weft_error *adjust_probes(void *state)
 	TRY(take_up_wishes(probes));
 	if (!in_use(probes))
 		return NULL;
+	probes->adjusting = true;
 	vec_each(module, &probes->modules) {
 		if (*module)
 			module_choose(probes, *module);
 	}
 	place_everywhere(probes, OCCASION_CHANGE);
+	probes->adjusting = false;
 
 	vec_each(wish, &probes->wishes) {
 		if (wish->matched || wish->pattern.excludes ||

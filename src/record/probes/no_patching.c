@@ -9,10 +9,11 @@ struct patching *patching_open(struct probes *probes, int32_t pid, uint64_t link
 	return NULL;
 }
 
-void patching_update(struct patching *patching, const struct loaded_module *loaded, bool requested,
+bool patching_update(struct patching *patching, const struct loaded_module *loaded, bool requested,
 		     const char **refusals)
 {
 	(void)patching, (void)loaded, (void)requested, (void)refusals;
+	return false;
 }
 
 void patching_close(struct patching *patching)

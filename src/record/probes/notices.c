@@ -15,8 +15,10 @@ void notice_place(struct probes *probes, struct probe *probe, enum probe_method 
 {
 	if (probe->announced & 1 << method)
 		return;
-	probe->announced |= 1 << method;
 	add_notice(probes, (struct notice){ probe, .value = method }, reason);
+	if (probe->late && !probe->announced && method != PROBE_SKIPPED && !probe->marker)
+		notice_change(probes, probe, "on request");
+	probe->announced |= 1 << method;
 	if (method != PROBE_SKIPPED)
 		return;
 	if (!probes->skipped++)

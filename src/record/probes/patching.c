@@ -203,14 +203,14 @@ static bool batch_adds(const struct batch *batch, const struct patch *patch)
 	return false;
 }
 
-void patching_update(struct patching *patching, const struct loaded_module *loaded, bool requested,
+bool patching_update(struct patching *patching, const struct loaded_module *loaded, bool requested,
 		     const char **refusals)
 {
 	struct probe_module *module = loaded->module;
 	const struct code_mapping *mapping = loaded->mapping;
 	bool is_loader = patching->link.loader - mapping->start < mapping->end - mapping->start;
 	if (!is_loader && !module->probes.count)
-		return;
+		return true;
 	/* Asked first, since reading the code touches it. */
 	bool at_rest = requested && (has_one_thread(patching->pid) ||
 				     !process_has_touched(patching->pid, mapping));
@@ -230,7 +230,8 @@ void patching_update(struct patching *patching, const struct loaded_module *load
 
 	error_free(patching->failure);
 	patching->failure = batch.changes.count ? apply(patching, &batch, at_rest) : NULL;
-	for (size_t i = 0; i < module->probes.count; i++) {
+	bool lives = canvas_peek(&patching->canvas, patching->link_address, &(char){ 0 }, 1);
+	for (size_t i = 0; lives && i < module->probes.count; i++) {
 		struct probe *probe = module->probes.items[i];
 		if (patching->failure && batch_adds(&batch, probe->patch))
 			refusals[i] = patching->failure->message;
@@ -240,6 +241,7 @@ void patching_update(struct patching *patching, const struct loaded_module *load
 	}
 	text_free(&batch.code);
 	vec_free(&batch.changes);
+	return lives;
 }
 
 void patching_note_detour(struct probes *probes, int32_t pid, struct wire_detour detour)

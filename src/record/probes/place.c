@@ -79,10 +79,8 @@ static void place_in_module(struct placing *placing, const struct loaded_module 
 	const char **refusals = calloc(module->probes.count + 1, sizeof(*refusals));
 	if (!refusals)
 		return;
-	if (patching)
-		patching_update(patching, loaded, requested, refusals);
-
-	for (size_t i = 0; i < module->probes.count; i++) {
+	bool lives = !patching || patching_update(patching, loaded, requested, refusals);
+	for (size_t i = 0; lives && i < module->probes.count; i++) {
 		struct probe *probe = module->probes.items[i];
 		if (probe->level != WIRE_PROBE_OFF && (!patching || refusals[i]))
 			fall_back(placing->probes, placing->pid, loaded->fd, probe,

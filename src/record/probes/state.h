@@ -39,6 +39,7 @@ struct probe {
 	const struct image_marker *marker; /* or NULL for a function */
 	uint32_t capture;
 	bool chosen;
+	bool late;		       /* it was chosen when its module was in use already */
 	enum wire_probe_level allowed; /* by the budget */
 	enum wire_probe_level level;   /* in force */
 
@@ -100,6 +101,7 @@ struct probes {
 	struct writer *writer;
 	struct wire_arena *arena;
 	uint64_t started;
+	bool adjusting; /* to patterns that have changed */
 	bool stopped;
 
 	VEC(struct wish) wishes;
@@ -159,8 +161,11 @@ void places_close(struct probes *probes);
 /* patching.c, or no_patching.c. NULL if the process cannot be patched, with the reason. */
 struct patching *patching_open(struct probes *probes, int32_t pid, uint64_t link,
 			       const char **refusal);
-/* Puts patches in and takes them out. `refusals` gets an entry for each of the module's probes. */
-void patching_update(struct patching *patching, const struct loaded_module *loaded, bool requested,
+/*
+ * Puts patches in and takes them out. `refusals` gets an entry for each of the module's probes.
+ * False if the process has ended or begun another program.
+ */
+bool patching_update(struct patching *patching, const struct loaded_module *loaded, bool requested,
 		     const char **refusals);
 void patching_close(struct patching *patching);
 void patching_note_detour(struct probes *probes, int32_t pid, struct wire_detour detour);
