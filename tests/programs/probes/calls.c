@@ -16,6 +16,10 @@ enum {
 	NAP_MICROSECONDS = 20 * 1000,
 };
 
+#ifdef LIKE_GO
+__attribute__((used, section(".go.buildinfo"))) static const char mark[] = "Go";
+#endif
+
 PROBED long leaf(long n)
 {
 	return n * 3 + 1;

@@ -149,6 +149,12 @@ PROBED static void contexts()
 }
 
 // So many frames would overflow the stack, were these calls to take any.
+#ifdef __OPTIMIZE__
+#define CHAIN_LENGTH 600001
+#else
+#define CHAIN_LENGTH 601
+#endif
+
 PROBED static bool is_odd(long n);
 
 PROBED static bool is_even(long n)
@@ -271,7 +277,7 @@ int main()
 	long_jumps();
 	cancellation();
 	contexts();
-	printf("even %d\n", is_even(600001));
+	printf("even %d\n", is_even(CHAIN_LENGTH));
 	return_addresses();
 	vforks();
 	for (int key = 0; key < 7; key++)
