@@ -358,7 +358,8 @@ uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address)
 		mapping = space_find(&process->space, address);
 	if (!mapping)
 		return 0;
-	return stacks_function_in(stacks, mapping->module, address - mapping->bias);
+	uint32_t location = location_of(stacks, mapping->module, address - mapping->bias);
+	return writer_define_stack(stacks->writer, &location, 1, false);
 }
 
 struct module *stacks_open_module(struct stacks *stacks, int32_t pid,
@@ -367,9 +368,11 @@ struct module *stacks_open_module(struct stacks *stacks, int32_t pid,
 	return modules_open(&stacks->modules, file, &pid, 1);
 }
 
-uint32_t stacks_function_in(struct stacks *stacks, struct module *module, uint64_t address)
+uint32_t stacks_function_in(struct stacks *stacks, struct module *module, uint64_t address,
+			    const char *name)
 {
-	uint32_t location = location_of(stacks, module, address);
+	uint32_t location = writer_define_location(stacks->writer, module->path, address, false);
+	namer_ask_function(stacks->namer, location, module, address, name);
 	return writer_define_stack(stacks->writer, &location, 1, false);
 }
 

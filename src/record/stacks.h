@@ -68,10 +68,13 @@ uint32_t stacks_unwind(struct stacks *stacks, int32_t pid, const struct stack_sn
 uint32_t stacks_sample(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot);
 uint32_t stacks_call_site(struct stacks *stacks, int32_t pid, uint64_t return_address);
 uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address);
-/* The same by the file's own address, whoever maps it. Release the module before stacks_close(). */
+/* For functions by the file's own address, whoever maps it. Release the module before
+ * stacks_close(). */
 struct module *stacks_open_module(struct stacks *stacks, int32_t pid,
 				  const struct mapped_file *file);
-uint32_t stacks_function_in(struct stacks *stacks, struct module *module, uint64_t address);
+/* One frame that goes by this name, whatever aliases it has and whatever was inlined there. */
+uint32_t stacks_function_in(struct stacks *stacks, struct module *module, uint64_t address,
+			    const char *name);
 
 /* Unwinding counts its own outcomes. This is for stacks that a source could not copy. */
 void stacks_count(struct stacks *stacks, enum stack_outcome outcome, uint64_t count);

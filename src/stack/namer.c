@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 
 enum {
 	MOST_POSTPONED = 1 << 16
@@ -11,6 +12,7 @@ struct question {
 	uint32_t ticket;
 	struct module *module; /* held */
 	uint64_t address;
+	char *name; /* owned; or NULL */
 };
 typedef VEC(struct question) questions;
 
@@ -62,6 +64,12 @@ static bool answer(struct namer *namer, const struct question *question)
 		names_at(question->module->names, question->address, &namer->strings, frames);
 	if (!count)
 		return false;
+	if (question->name) {
+		frames[0] = frames[count - 1];
+		frames[0].function = intern_string(&namer->strings, question->name) ?: "?";
+		frames[0].named = true;
+		count = 1;
+	}
 
 	pthread_mutex_lock(&namer->lock);
 	struct answers *answers = &namer->answers;
@@ -87,8 +95,10 @@ static void answer_all(struct namer *namer, questions *batch, questions *later)
 		}
 		bool postponed = !answer(namer, question) && module->generated && later &&
 				 later->count < MOST_POSTPONED && vec_push(later, *question);
-		if (!postponed)
+		if (!postponed) {
 			module_release(module);
+			free(question->name);
+		}
 	}
 	map_free(&refreshed);
 	vec_free(batch);
@@ -129,13 +139,25 @@ static bool start(struct namer *namer)
 	return started;
 }
 
+static void ask(struct namer *namer, struct question question)
+{
+	if (question.module->names && vec_push(&namer->unsent, question)) {
+		module_hold(question.module);
+		namer->asked_count++;
+	} else {
+		free(question.name);
+	}
+}
+
 void namer_ask(struct namer *namer, uint32_t ticket, struct module *module, uint64_t address)
 {
-	if (module->names &&
-	    vec_push(&namer->unsent, (struct question){ ticket, module, address })) {
-		module_hold(module);
-		namer->asked_count++;
-	}
+	ask(namer, (struct question){ ticket, module, address, NULL });
+}
+
+void namer_ask_function(struct namer *namer, uint32_t ticket, struct module *module,
+			uint64_t address, const char *name)
+{
+	ask(namer, (struct question){ ticket, module, address, strdup(name) });
 }
 
 uint64_t namer_asked(const struct namer *namer)

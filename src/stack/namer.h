@@ -16,6 +16,9 @@ typedef void name_receiver(void *context, uint32_t ticket, const struct named_fr
 struct namer *namer_new(name_receiver *receive, void *context);
 /* An address about which nothing is known gets no answer. */
 void namer_ask(struct namer *namer, uint32_t ticket, struct module *module, uint64_t address);
+/* The answer is one frame: the real function there, with its source, under this of its names. */
+void namer_ask_function(struct namer *namer, uint32_t ticket, struct module *module,
+			uint64_t address, const char *name);
 /* Sends off the questions so far, and passes the answers that are ready to the receiver. */
 void namer_exchange(struct namer *namer);
 /* How many questions there have been, and how many of the first have been dealt with. */

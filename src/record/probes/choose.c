@@ -132,8 +132,9 @@ void modules_close(struct probes *probes)
 uint32_t probe_stack(struct probes *probes, struct probe *probe)
 {
 	if (unlikely(!probe->stack) && probe->module->names)
-		probe->stack = stacks_function_in(recorder_stacks(probes->recorder),
-						  probe->module->names, probe->address);
+		probe->stack =
+			stacks_function_in(recorder_stacks(probes->recorder), probe->module->names,
+					   probe->address, probe->name);
 	return probe->stack;
 }
 
