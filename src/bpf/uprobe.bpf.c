@@ -59,6 +59,7 @@ static __always_inline uint64_t read_value(const uint64_t *saved, struct wire_va
 	uint64_t base = read_register(saved, where.base), value = 0;
 	if (where.place == WIRE_IN_REGISTER)
 		return base;
+	base += read_register(saved, where.index) * where.scale;
 	bpf_probe_read_user(&value, ((where.size - 1) & 7) + 1, (const void *)base + where.offset);
 	return value;
 }

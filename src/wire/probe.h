@@ -63,7 +63,7 @@ static inline enum wire_site wire_word_site(uint32_t word)
 
 enum wire_place {
 	WIRE_IN_REGISTER,
-	WIRE_IN_MEMORY, /* at the register plus the offset */
+	WIRE_IN_MEMORY, /* at the base, plus the index times the scale, plus the offset */
 	WIRE_CONSTANT,	/* the offset itself */
 };
 
@@ -72,8 +72,10 @@ struct wire_value {
 	int32_t offset;
 	uint8_t place;
 	uint8_t base;
-	uint8_t size; /* of a value in memory */
-	uint8_t string;
+	uint8_t index;
+	uint8_t scale; /* 0 if there is no index */
+	uint16_t size; /* of a value in memory */
+	uint16_t string;
 };
 
 struct wire_capture {

@@ -31,23 +31,28 @@ struct wire_value place_of_result(void)
 	return (struct wire_value){ .place = WIRE_IN_REGISTER, .base = 0 };
 }
 
-static bool find_register(const char *name, size_t length, uint8_t *number)
+/* Gives what follows the register, or NULL. */
+static const char *take_register(const char *text, uint8_t *number)
 {
+	if (*text != '%')
+		return NULL;
+	const char *name = text + 1;
+	size_t length = strcspn(name, ",)");
 	for (*number = 0; *number < COUNT_OF(register_names); ++*number) {
 		for (size_t width = 0; width < COUNT_OF(*register_names); width++) {
 			const char *known = register_names[*number][width];
 			if (strlen(known) == length && memcmp(known, name, length) == 0)
-				return true;
+				return name + length;
 		}
 	}
-	return false;
+	return NULL;
 }
 
 bool place_of_operand(const char *operand, struct wire_value *place)
 {
 	if (*operand == '%') {
 		place->place = WIRE_IN_REGISTER;
-		return find_register(operand + 1, strlen(operand + 1), &place->base);
+		return take_register(operand, &place->base);
 	}
 	char *end;
 	bool constant = *operand == '$';
@@ -58,6 +63,10 @@ bool place_of_operand(const char *operand, struct wire_value *place)
 		return false;
 	if (constant)
 		return !*end;
-	return strncmp(end, "(%", 2) == 0 &&
-	       find_register(end + 2, strcspn(end + 2, ")"), &place->base);
+	const char *rest = *end == '(' ? take_register(end + 1, &place->base) : NULL;
+	if (rest && *rest == ',') {
+		rest = take_register(rest + 1, &place->index);
+		place->scale = rest && *rest == ',' ? strtoul(rest + 1, NULL, 10) : 1;
+	}
+	return rest;
 }
