@@ -75,16 +75,16 @@ static uint32_t function_of(struct deep_search *search, const struct model *mode
 	return 0;
 }
 
-/* Frees the diagnosis. A probe cannot explain a wait for a CPU. */
+/* Frees the diagnosis. A wait for a CPU is no function's fault, so it is the last resort. */
 static uint32_t leading_function(struct deep_search *search, struct diagnosis *diagnosis)
 {
-	uint32_t number = 0;
+	uint32_t at_fault = 0, delayed = 0;
 	vec_each(finding, &diagnosis->findings) {
-		if (!number && finding->class != CLASS_RUNQUEUE)
-			number = function_of(search, diagnosis->model, finding);
+		uint32_t *first = finding->class == CLASS_RUNQUEUE ? &delayed : &at_fault;
+		*first = *first ?: function_of(search, diagnosis->model, finding);
 	}
 	diagnosis_free(diagnosis);
-	return number;
+	return at_fault ?: delayed;
 }
 
 static bool add_probe(struct deep_search *search, uint32_t number, bool leads)

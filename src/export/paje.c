@@ -302,8 +302,7 @@ static struct weft_error *put_events(struct paje *paje, struct export *export)
 		follow_state(paje, thread, event);
 		struct edge edge;
 		uint32_t builtin = event->type->builtin;
-		/* A call that is recorded only once it has proved long would be out of order. */
-		if (roster_edge(&paje->roster, thread, event, &edge) && edge.lane != LANE_FUNCTIONS)
+		if (roster_edge(&paje->roster, thread, event, &edge))
 			put_edge(paje, thread, &edge);
 		else if (builtin == EV_sync_release || builtin == EV_sync_signal)
 			put_signal(paje, thread, event->cells);
