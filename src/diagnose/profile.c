@@ -47,6 +47,8 @@ static void add(struct profile *profile, const struct charge_key *key, uint32_t 
 	charge->count++;
 	if (released_at)
 		charge->released_at = released_at;
+	if (profile->watch)
+		profile->watch(profile->watch_context, key, charge, from, to);
 
 	uint64_t width = (profile->to - profile->from) / PROFILE_BUCKETS + 1;
 	for (from = MAX(from, profile->from); from < MIN(to, profile->to);) {
@@ -118,6 +120,8 @@ static void charge_running(struct profile *profile, const struct thread *thread,
 		must(vec_push(&profile->pools,
 			      (struct sample_pool){ .key = key, .last_time = to }));
 	profile->pools.items[pool].running += (to - from) * profile->weight;
+	if (profile->watch)
+		profile->watch(profile->watch_context, &key, NULL, from, to);
 	for (size_t i = thread_sample_from(thread, from);
 	     i < thread->samples.count && thread->samples.items[i].time < to; i++)
 		add_sample(profile, thread, &thread->samples.items[i], pool, holding);

@@ -37,6 +37,13 @@ struct charge {
 	float when[PROFILE_BUCKETS]; /* in proportion only */
 };
 
+/*
+ * Is told of each stretch of time as it is charged. Running time comes twice: whole, with no
+ * charge, and then as its samples, which profile_finish() has yet to scale.
+ */
+typedef void profile_watcher(void *context, const struct charge_key *key,
+			     const struct charge *charge, uint64_t from, uint64_t to);
+
 struct profile {
 	struct model *model;
 	uint64_t from;
@@ -44,6 +51,8 @@ struct profile {
 	double weight; /* of what is charged next */
 	double total;
 	VEC(struct charge) charges;
+	profile_watcher *watch; /* or NULL */
+	void *watch_context;
 
 	struct intern_table charge_numbers;
 	struct intern_table pool_numbers;
