@@ -34,6 +34,7 @@ subdir('src/model')
 subdir('src/diagnose')
 subdir('src/sql')
 subdir('src/export')
+subdir('src/view')
 subdir('src/cli')
 
 weft = executable('weft', 'src/cli/main.c', dependencies: cli, install: true)

@@ -1,6 +1,7 @@
 cli_sources = files(
   'analysis.c',
   'call_tree.c',
+  'browser.c',
   'check.c',
   'command.c',
   'copying.c',
@@ -26,11 +27,12 @@ cli_sources = files(
   'top.c',
   'top_screen.c',
   'top_view.c',
+  'view.c',
   'why.c',
   'targets.c',
   'merge.c',
 )
-cli_dependencies = [diagnose, exporters, importers, record, dependency('ncursesw')]
+cli_dependencies = [diagnose, exporters, importers, record, view, dependency('ncursesw')]
 
 cli = declare_dependency(
   dependencies: cli_dependencies,

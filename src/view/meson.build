@@ -1,0 +1,13 @@
+page = custom_target('page.html', input: 'bundle.py', output: 'page.html', depfile: 'page.d',
+  command: [import('python').find_installation(), '@INPUT@', meson.current_source_dir() / 'page',
+    '@OUTPUT@', '@DEPFILE@'])
+
+page_bytes = custom_target('view_page.c', input: page, output: 'view_page.c', capture: true,
+  command: [find_program('../bpf/embed'), 'view_page', '@INPUT@'])
+
+view = declare_dependency(
+  dependencies: diagnose,
+  link_with: static_library('view',
+    'glossary.c', 'listing.c', 'program.c', 'summary.c', 'system.c', 'timelines.c', 'tracks.c',
+    'view.c', page_bytes,
+    dependencies: [diagnose, dependency('zlib'), dependency('libxxhash')]))

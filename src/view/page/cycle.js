@@ -1,0 +1,97 @@
+// A deadlock as a ring: each thread waits for a thing that the next one holds.
+import {svg} from './dom.js';
+
+/** @import {CycleMember} from './summary.js' */
+/** @import {View} from './view.js' */
+
+const BOX = {width: 156, height: 38};
+const LONGEST_NAME = 23;
+
+/** @typedef {{x: number, y: number}} Point */
+
+/** @param {string} name */
+function shortened(name) {
+  return name.length > LONGEST_NAME ? `${name.slice(0, 10)}…${name.slice(-12)}` : name;
+}
+
+/**
+ * Where the line from one box's centre towards another leaves the first.
+ * @param {Point} from
+ * @param {Point} to
+ */
+function edgeOf(from, to) {
+  const [dx, dy] = [to.x - from.x, to.y - from.y];
+  const reach = Math.min((BOX.width / 2 + 5) / Math.abs(dx), (BOX.height / 2 + 5) / Math.abs(dy));
+  return {x: from.x + dx * reach, y: from.y + dy * reach};
+}
+
+/**
+ * @param {Point} from
+ * @param {Point} to
+ * @param {string} label
+ * @param {number} aside how far to the left of its way it runs
+ */
+function arrow(from, to, label, aside) {
+  const [a, b] = [edgeOf(from, to), edgeOf(to, from)];
+  const length = Math.hypot(b.x - a.x, b.y - a.y);
+  const degrees = Math.atan2(b.y - a.y, b.x - a.x) * 180 / Math.PI;
+  const [outX, outY] = [(b.y - a.y) / length, (a.x - b.x) / length];
+  const anchor = Math.abs(outX) < 0.2 ? 'middle' : outX > 0 ? 'start' : 'end';
+  return svg('g', {class: 'arrow'},
+    svg('path', {
+      d: `M0 0H${length}m-7 -4.5l7 4.5l-7 4.5`,
+      transform: `translate(${a.x + outX * aside} ${a.y + outY * aside}) rotate(${degrees})`,
+    }),
+    svg('text', {
+      'x': (a.x + b.x) / 2 + outX * (aside + 10),
+      'y': (a.y + b.y) / 2 + outY * (aside + 11),
+      'text-anchor': anchor,
+    }, label));
+}
+
+/**
+ * @param {Point} centre
+ * @param {string} kind
+ * @param {string} name
+ * @param {string} note
+ */
+function box({x, y}, kind, name, note) {
+  const {width, height} = BOX;
+  return svg('g', {class: kind, transform: `translate(${x} ${y})`},
+    svg('title', {}, `${name} ${note}`),
+    svg('rect', {x: -width / 2, y: -height / 2, width, height, rx: kind === 'member' ? 6 : height / 2}),
+    svg('text', {y: note ? -7 : 0}, shortened(name)),
+    svg('text', {y: 9, class: 'note'}, shortened(note)));
+}
+
+/**
+ * @param {View} view
+ * @param {string} title
+ * @param {CycleMember[]} cycle
+ */
+export function cycleFigure(view, title, cycle) {
+  const {trace} = view;
+  const [across, down] = [Math.max(65 * cycle.length, 140), Math.max(36 * cycle.length, 80)];
+  /** @param {number} step two for each member */
+  const pointAt = step => {
+    const angle = Math.PI * step / cycle.length;
+    return {x: -across * Math.cos(angle), y: -down * Math.sin(angle)};
+  };
+  const aside = cycle.length === 1 ? 9 : 0;
+  const [width, height] = [2 * across + BOX.width + 20, 2 * down + BOX.height + 20];
+  return svg('svg', {class: 'cycle', viewBox: `${-width / 2} ${-height / 2} ${width} ${height}`},
+    svg('text', {class: 'title', y: aside ? -down : 0}, title),
+    ...cycle.flatMap((member, at) => {
+      const [here, awaited, next] = [0, 1, 2].map(step => pointAt(2 * at + step));
+      const track = trace.track('states', member.thread);
+      const thread = box(here, 'member', trace.threadName(member.thread), `in ${member.function}`);
+      thread.addEventListener('click', () => track && view.visit({track, row: track.length - 1}));
+      const takenAt = cycle[(at + 1) % cycle.length].takenAt.split('  ').at(-1);
+      return [
+        arrow(here, awaited, 'waits for', aside),
+        arrow(awaited, next, takenAt ? 'held by' : 'needs', aside),
+        thread,
+        box(awaited, 'awaited', member.waitsFor, takenAt ? `taken at ${takenAt}` : ''),
+      ];
+    }));
+}

@@ -1,0 +1,116 @@
+// A flame graph, with callers above their callees. Each frame is a button that zooms to it.
+import {fill, html, nothing, styled, tooltip} from './dom.js';
+import {duration, percent} from './format.js';
+import {onKeys} from './keys.js';
+import {COLOURS, hueSlot} from './palette.js';
+import {treeOf} from './profiles.js';
+
+/** @import {Branch, Profile} from './profiles.js' */
+/** @import {View} from './view.js' */
+
+/** @typedef {{branch: Branch, path: string[], left: number, width: number}} Box */
+
+const ROW_HEIGHT = 21;
+const NARROWEST = 0.002;
+
+/** @type {Map<Profile, string[]>} The names that lead to the frame that is zoomed to. */
+const zooms = new Map();
+
+/**
+ * Places a branch and those under it, the widest first. Above the zoomed frame all are full width.
+ * @param {Box} box
+ * @param {string[]} zoom
+ * @param {Box[]} boxes
+ */
+function layOut(box, zoom, boxes) {
+  const {branch, path} = box;
+  boxes.push(box);
+  const zoomed = branch.children.get(zoom[path.length]);
+  if (zoomed) {
+    layOut({...box, branch: zoomed, path: [...path, zoomed.name]}, zoom, boxes);
+    return boxes;
+  }
+  let {left} = box;
+  for (const child of [...branch.children.values()].sort((a, b) => b.time - a.time)) {
+    const width = box.width * child.time / branch.time;
+    if (width >= NARROWEST) layOut({branch: child, path: [...path, child.name], left, width}, [], boxes);
+    left += width;
+  }
+  return boxes;
+}
+
+/** @param {Branch} branch */
+function colourOf({frame, state}) {
+  if (frame?.own) return COLOURS[hueSlot(frame.name)];
+  return state ?? (frame?.kernel ? 'kernel' : 'plain');
+}
+
+/**
+ * The box that an arrow key leads to: beside this one, or above or below its left edge.
+ * @param {Box[]} boxes
+ * @param {Box} from
+ * @param {number} right
+ * @param {number} down
+ */
+function neighbour(boxes, from, right, down) {
+  const row = boxes.filter(({path}) => path.length === from.path.length + down);
+  if (!down) return row[row.indexOf(from) + right];
+  return row.find(({left, width}) => left + width > from.left + 1e-9 && left < from.left + from.width);
+}
+
+/**
+ * @param {View} view
+ * @param {Profile} profile
+ * @param {string} lacking what to say if there is no such time
+ */
+export function flameGraph(view, profile, lacking) {
+  const root = treeOf(view.trace, view.range, profile);
+  if (!root.time) return nothing(lacking);
+  const graph = html('div', 'flame');
+  /** @type {Box[]} */
+  let boxes = [];
+  /** @type {HTMLElement[]} */
+  let buttons = [];
+
+  /** @param {Box} box */
+  function buttonFor({branch, path, left, width}) {
+    const amount = `${duration(branch.time)}, ${percent(branch.time / root.time)}`;
+    const colour = colourOf(branch);
+    const veiled = view.matches && !view.matches.test(branch.name);
+    return styled(html('button', {
+      class: `frame ${colour}${veiled ? ' veiled' : ''}`,
+      tabindex: path.length ? -1 : 0,
+      onclick: () => {
+        zooms.set(profile, path);
+        show();
+        buttons[path.length].focus();
+      },
+      onpointermove: event => tooltip(/** @type {PointerEvent} */ (event), html('div', 'headline',
+        html('b', '', branch.name), branch.frame?.module, html('span', 'length', amount))),
+    }, branch.name, html('small', '', amount)), {
+      'top': `${path.length * ROW_HEIGHT}px`,
+      'left': `${100 * left}%`,
+      'width': `${100 * width}%`,
+      '--colour': `var(--${colour})`,
+    });
+  }
+
+  function show() {
+    boxes = layOut({branch: root, path: [], left: 0, width: 1}, zooms.get(profile) ?? [], []);
+    buttons = boxes.map(buttonFor);
+    const depth = boxes.reduce((deepest, {path}) => Math.max(deepest, path.length), 0);
+    styled(fill(graph, ...buttons), {height: `${(depth + 1) * ROW_HEIGHT}px`});
+  }
+
+  /** @type {(right: number, down: number) => (event: KeyboardEvent) => void} */
+  const move = (right, down) => ({target}) => {
+    const next = neighbour(boxes, boxes[buttons.findIndex(button => button === target)], right, down);
+    if (next) buttons[boxes.indexOf(next)].focus();
+  };
+  onKeys(graph, {
+    ArrowLeft: move(-1, 0), ArrowRight: move(1, 0), ArrowUp: move(0, -1), ArrowDown: move(0, 1),
+  });
+  graph.addEventListener('pointerleave', pointer => tooltip(pointer));
+  show();
+  return graph;
+}

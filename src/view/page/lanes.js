@@ -1,0 +1,215 @@
+// The lanes of the timeline, from top to bottom, with what is folded away left out.
+import {counted} from './format.js';
+import {COLOURS, hueSlot} from './palette.js';
+import {sampledTracks} from './sampled.js';
+import {entry} from './trace.js';
+import {bisect} from './tracks.js';
+
+/** @import {Trace} from './trace.js' */
+/** @import {Track} from './tracks.js' */
+
+/**
+ * @typedef {object} Lane
+ * @property {'heading' | 'main' | 'minor'} rank
+ * @property {number} top
+ * @property {number} height
+ * @property {string} title
+ * @property {Track} [track]
+ * @property {string} [note] follows the title
+ * @property {string} [caption] of a heading, beside it in the plot
+ * @property {string} [colour]
+ * @property {number} [thread] on a thread's main lane
+ * @property {string} [fold] names the group that it opens and closes
+ * @property {boolean} [open]
+ */
+
+const HEIGHT = {heading: 26, main: 24, minor: 16, marks: 12, counter: 36};
+const MOST_LOCKS = 12;
+const MANY_CPUS = 8;
+const FEW_THREADS = 4;
+
+/** @param {Track} track */
+function totalTime(track) {
+  let total = 0;
+  for (let row = 0; row < track.length; row++) total += track.time(row);
+  return total;
+}
+
+export class Lanes {
+  /** @param {Trace} trace */
+  constructor(trace) {
+    this.trace = trace;
+    /** @type {Lane[]} */
+    this.all = [];
+    this.height = 0;
+    /** @type {Map<string, boolean>} */
+    this.opened = new Map();
+    /** @type {Map<number, Lane>} */
+    this.byThread = new Map();
+    /** @type {Map<number, number[]>} */
+    this.threadsByProcess = new Map();
+    trace.summary.threads.forEach((thread, index) => {
+      if (thread && (trace.track('states', index) || trace.track('marks', index))) {
+        entry(this.threadsByProcess, thread.process, () => []).push(index);
+      }
+    });
+    this.locks = trace.tracks('holds')
+      .map(track => ({track, time: totalTime(track)}))
+      .filter(({track, time}) => time && trace.summary.resources[track.owner]?.isLock)
+      .sort((a, b) => b.time - a.time).map(({track}) => track);
+    this.layOut();
+  }
+
+  /** @param {number} y */
+  indexAt(y) {
+    return bisect(this.all.length, at => this.all[at].top + this.all[at].height > y);
+  }
+
+  /** @param {Lane} lane */
+  toggle({fold, open}) {
+    if (!fold) return;
+    this.opened.set(fold, !open);
+    this.layOut();
+  }
+
+  /**
+   * The track's lane, unfolded if need be.
+   * @param {Track} track
+   */
+  unfold(track) {
+    // Samples have no lane of their own, but lie under their thread.
+    const find = () => (track.kind === 'samples'
+      ? this.byThread.get(track.owner) : this.all.find(lane => lane.track === track));
+    if (find() && track.kind !== 'samples') return find();
+    const process = this.trace.summary.threads[track.owner]?.process;
+    const folds = {
+      holds: ['locks', 'more locks'],
+      cpu: ['cpus'],
+      interrupts: ['cpus'],
+      tasks: [`process ${track.owner}`],
+      counter: [`process ${track.owner}`],
+      calls: [`process ${process}`, `thread ${track.owner}`],
+      samples: [`process ${process}`, `thread ${track.owner}`],
+      sampled: [`process ${process}`, `thread ${track.owner}`],
+    }[track.kind] ?? [`process ${process}`];
+    for (const fold of folds) this.opened.set(fold, true);
+    this.layOut();
+    return find();
+  }
+
+  /**
+   * @param {Omit<Lane, 'top' | 'height'>} lane
+   * @param {number} [height]
+   */
+  add(lane, height = HEIGHT[lane.rank]) {
+    const placed = {...lane, top: this.height, height};
+    this.all.push(placed);
+    this.height += height;
+    return placed;
+  }
+
+  /**
+   * Adds a lane that opens and closes, and says whether it is open.
+   * @param {Omit<Lane, 'top' | 'height'> & {fold: string}} lane
+   * @param {boolean} [atFirst]
+   */
+  addFold(lane, atFirst = true) {
+    return this.add({...lane, open: this.opened.get(lane.fold) ?? atFirst}).open;
+  }
+
+  /**
+   * @param {string} title
+   * @param {Track[]} tracks
+   * @param {number} [height]
+   */
+  addNest(title, tracks, height) {
+    tracks.forEach((track, at) => this.add({rank: 'minor', title: at ? '' : title, track}, height));
+    if (tracks.length) this.height += 3;
+  }
+
+  layOut() {
+    this.all = [];
+    this.height = 4;
+    this.byThread.clear();
+    const path = this.trace.track('path', 0);
+    if (path) this.add({rank: 'main', title: 'Critical path', track: path, colour: 'path'});
+    this.addCpus();
+    this.addLocks();
+    for (const [process, threads] of this.threadsByProcess) this.addProcess(process, threads);
+    if (!this.threadsByProcess.has(0)) this.addCounters(0);
+    this.height += 8;
+  }
+
+  addCpus() {
+    const {trace} = this;
+    const cpus = trace.tracks('cpu');
+    if (!cpus.length || !this.addFold({rank: 'heading', title: 'CPUs', note: `${cpus.length}`,
+      fold: 'cpus'}, cpus.length <= MANY_CPUS)) return;
+    for (const track of cpus) {
+      const note = trace.summary.hosts.length > 1 ? trace.summary.hosts[track.owner] : '';
+      this.add({rank: 'main', title: `CPU ${track.lane}`, note, track}, HEIGHT.main - 3);
+      const interrupts = trace.tracks('interrupts', track.owner);
+      this.addNest('interrupts', interrupts.filter(({lane}) => lane === track.lane));
+    }
+  }
+
+  addLocks() {
+    const {locks, trace} = this;
+    const caption = 'who held each while others waited';
+    if (!locks.length || !this.addFold(
+      {rank: 'heading', title: 'Locks', note: `${locks.length}`, caption, fold: 'locks'})) return;
+    for (const [at, track] of locks.entries()) {
+      const title = counted(locks.length - at, 'more lock');
+      if (at === MOST_LOCKS && !this.addFold({rank: 'main', title, fold: 'more locks'}, false)) break;
+      this.add({rank: 'main', title: trace.resourceName(track.owner), track}, HEIGHT.main - 3);
+    }
+  }
+
+  /** @param {number} process */
+  addCounters(process) {
+    for (const track of this.trace.tracks('counter', process)) {
+      this.add({rank: 'main', title: this.trace.strings[track.lane], track}, HEIGHT.counter);
+    }
+  }
+
+  /**
+   * @param {number} process
+   * @param {number[]} threads
+   */
+  addProcess(process, threads) {
+    const {trace} = this;
+    const {pid, command} = trace.summary.processes[process];
+    const {hosts} = trace.summary;
+    const host = hosts.length > 1 ? `${hosts[trace.summary.threads[threads[0]]?.host ?? 0]}: ` : '';
+    const title = process ? trace.processName(process) : 'Other threads';
+    const note = pid > 0 ? `${pid}` : '';
+    const fold = `process ${process}`;
+    if (!this.addFold({rank: 'heading', title, note, caption: host + command, fold})) return;
+    this.addCounters(process);
+    this.addNest('spans', trace.tracks('tasks', process));
+    for (const thread of threads) this.addThread(thread);
+  }
+
+  /** @param {number} thread */
+  addThread(thread) {
+    const {trace} = this;
+    const fold = `thread ${thread}`;
+    const folds = Boolean(trace.track('samples', thread) ?? trace.track('calls', thread));
+    const open = folds && (this.opened.get(fold) ?? trace.tracks('states').length <= FEW_THREADS);
+    this.byThread.set(thread, this.add({
+      rank: 'main',
+      title: trace.threadRole(thread),
+      note: `${trace.summary.threads[thread]?.tid}`,
+      colour: COLOURS[hueSlot(thread)],
+      track: trace.track('states', thread),
+      thread,
+      ...(folds && {fold, open}),
+    }));
+    this.addNest('spans', trace.tracks('spans', thread));
+    this.addNest('probed calls', trace.tracks('probes', thread));
+    this.addNest('events', trace.tracks('marks', thread), HEIGHT.marks);
+    if (!open) return;
+    this.addNest('sampled code', sampledTracks(trace, thread));
+    this.addNest('system calls', trace.tracks('calls', thread));
+  }
+}

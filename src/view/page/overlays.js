@@ -1,0 +1,182 @@
+// What is drawn across the lanes: matches, wake-ups, losses, phases, the range and the selection.
+import {counted} from './format.js';
+import {SLOTS} from './palette.js';
+
+/** @import {Scene} from './plot.js' */
+/** @import {Track} from './tracks.js' */
+
+/** More than these would hide the lanes, so they wait for a closer zoom. */
+const MOST_ARROWS = 120;
+const MOST_ROWS_FOR_ARROWS = 20000;
+
+/**
+ * Veils all but what the search found.
+ * @param {Scene} scene
+ */
+function paintMatches({view, visible, context, palette, place, width, barOf}) {
+  if (!view.matches) return;
+  const lit = new Uint8Array(Math.ceil(width) + 1);
+  for (const lane of visible.filter(({rank}) => rank !== 'heading')) {
+    lit.fill(0);
+    for (const found of view.matches.byTrack.get(lane.track) ?? []) {
+      found.each(view.window, row => {
+        const left = Math.max(Math.floor(place(found.start[row])), 0);
+        lit.fill(1, left, Math.max(Math.ceil(place(found.end[row])), left + 2));
+      });
+    }
+    for (let left = 0, right = 1; left < lit.length; left = right++) {
+      while (lit[right] === lit[left]) right++;
+      context.fillStyle = lit[left] ? palette.accent : `${palette.surface}c4`;
+      if (!lit[left]) context.fillRect(left, lane.top, right - left, lane.height);
+      else if (lane.thread) context.fillRect(left, barOf(lane)[0] - 2, right - left, 2);
+    }
+  }
+}
+
+/**
+ * From the waker to the end of the wait that it ended.
+ * @param {Scene} scene
+ * @param {Track} track
+ * @param {number} row
+ */
+function paintArrow({lanes, context, place, barOf}, track, row) {
+  const waker = lanes.byThread.get(track.keys[2][row]);
+  const woken = lanes.byThread.get(track.owner);
+  if (!waker || !woken) return;
+  const x = Math.round(place(track.end[row])) + 0.5;
+  const down = woken.top > waker.top ? 1 : -1;
+  const from = (barOf(waker)[0] + barOf(waker)[1]) / 2;
+  const to = barOf(woken)[down > 0 ? 0 : 1] + 5 * down;
+  const size = 2 + context.lineWidth;
+  context.beginPath();
+  context.moveTo(x, from);
+  context.lineTo(x, to - down * size);
+  context.stroke();
+  context.beginPath();
+  context.arc(x, from, size - 1, 0, 2 * Math.PI);
+  context.moveTo(x, to);
+  context.lineTo(x - size, to - 2 * down * size);
+  context.lineTo(x + size, to - 2 * down * size);
+  context.fill();
+}
+
+/** @param {Scene} scene */
+function paintWakeUps(scene) {
+  const {view, context, palette} = scene;
+  /** @type {[Track, number][]} */
+  const arrows = [];
+  let budget = MOST_ROWS_FOR_ARROWS;
+  for (const {track} of scene.visible) {
+    if (track?.kind !== 'states') continue;
+    const [first, last] = track.rowsIn(view.window);
+    if ((budget -= last - first) < 0) return;
+    for (let row = first; row < last; row++) {
+      if (track.keys[2][row] && track.count(row) === 1) arrows.push([track, row]);
+    }
+  }
+  if (arrows.length > MOST_ARROWS) return;
+  context.strokeStyle = context.fillStyle = palette.ink;
+  context.globalAlpha = arrows.length > MOST_ARROWS / 3 ? 0.4 : 0.62;
+  context.lineWidth = 1;
+  for (const [track, row] of arrows) paintArrow(scene, track, row);
+  context.globalAlpha = 1;
+}
+
+/**
+ * Hatches the times from which events are missing.
+ * @param {Scene} scene
+ */
+function paintLosses({view, context, palette, place, width, top, height}) {
+  const losses = view.trace.summary.losses
+    .filter(({from, to}) => to >= view.window.from && from <= view.window.to);
+  if (!losses.length) return;
+  const colour = palette.fills[SLOTS.lock];
+  context.save();
+  context.beginPath();
+  for (const {from, to} of losses) {
+    context.rect(place(from), top, Math.max(place(to) - place(from), 2), height);
+  }
+  context.fillStyle = `${palette.surface}90`;
+  context.fill();
+  context.clip();
+  context.beginPath();
+  for (let x = -height; x < width; x += 8) {
+    context.moveTo(x, top + height);
+    context.lineTo(x + height, top);
+  }
+  context.strokeStyle = `${colour}90`;
+  context.lineWidth = 1;
+  context.stroke();
+  context.restore();
+  paintTags({context, palette}, top + height - 22, colour,
+    losses.map(loss => [Math.max(place(loss.from), 0), `${counted(loss.count, 'event')} lost`]));
+}
+
+/**
+ * Labels in a row, less those that would cover an earlier one.
+ * @param {Pick<Scene, 'context' | 'palette'>} scene
+ * @param {number} y
+ * @param {string} colour
+ * @param {[x: number, text: string][]} tags
+ */
+function paintTags({context, palette}, y, colour, tags) {
+  let free = -Infinity;
+  for (const [x, text] of tags) {
+    if (x < free) continue;
+    free = x + context.measureText(text).width + 12;
+    context.fillStyle = colour;
+    context.fillRect(x, y, free - x, 17);
+    context.fillStyle = palette.surface;
+    context.fillText(text, x + 6, y + 9);
+  }
+}
+
+/** @param {Scene} scene */
+function paintPhases(scene) {
+  const {view, context, palette, place, top, height} = scene;
+  const phases = view.trace.summary.phases
+    .filter(({from}) => from >= view.window.from && from <= view.window.to);
+  context.fillStyle = palette.faint;
+  for (const {from} of phases) context.fillRect(Math.round(place(from)), top, 1, height);
+  paintTags(scene, top + height - 41, palette.faint,
+    phases.map(({from, name}) => [Math.round(place(from)), name]));
+}
+
+/** @param {Scene} scene */
+function paintRange({view, context, palette, place, width, top, height}) {
+  if (!view.marked) return;
+  const [left, right] = [view.marked.from, view.marked.to].map(time => Math.round(place(time)));
+  context.fillStyle = `${palette.surface}90`;
+  context.fillRect(-width, top, left + width, height);
+  context.fillRect(right, top, 2 * width, height);
+  context.fillStyle = palette.accent;
+  for (const x of [left - 1, right]) context.fillRect(x, top, 1, height);
+}
+
+/** @param {Scene} scene */
+function paintSelection(scene) {
+  const {view, lanes, context, palette, place, barOf} = scene;
+  if (!view.selection) return;
+  const {track, row} = view.selection;
+  const lane = lanes.all.find(each => each.track === track);
+  if (!lane) return;
+  const [top, bottom] = barOf(lane);
+  const left = Math.round(place(track.start[row]));
+  const length = Math.max(Math.round(place(track.end[row])) - left, 1);
+  context.strokeStyle = context.fillStyle = palette.ink;
+  context.lineWidth = 2;
+  context.beginPath();
+  context.roundRect(left - 1, top - 1, length + 2, bottom - top + 2, 2);
+  context.stroke();
+  if (track.kind === 'states' && track.count(row) === 1) paintArrow(scene, track, row);
+}
+
+/** @param {Scene} scene */
+export function paintOverlays(scene) {
+  paintMatches(scene);
+  if (scene.view.showsArrows) paintWakeUps(scene);
+  paintLosses(scene);
+  paintPhases(scene);
+  paintRange(scene);
+  paintSelection(scene);
+}

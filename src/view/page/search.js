@@ -1,0 +1,81 @@
+// The search box: it suggests names, lights up the matches, and steps through them.
+import {byId, fill, html} from './dom.js';
+import {count} from './format.js';
+import {onKeys} from './keys.js';
+import {Matches} from './matches.js';
+
+/** @import {Trace} from './trace.js' */
+/** @import {View} from './view.js' */
+
+const TYPING_MS = 150;
+const MOST_SUGGESTIONS = 12;
+
+/**
+ * @param {View} view
+ * @param {string} query
+ */
+export async function searchFor(view, query) {
+  if (query === (view.matches?.query ?? '')) return;
+  view.highlight(query ? new Matches(view.trace, await view.events, query) : null);
+}
+
+/**
+ * The names that a user may be looking for, each with what it names.
+ * @param {Trace} trace
+ */
+function namesOf({summary, stacks}) {
+  /** @type {Map<string, string>} */
+  const names = new Map();
+  for (const frame of stacks.frames.filter(({own}) => own)) names.set(frame.function, 'function');
+  for (const {name} of summary.slowSpans) names.set(name, 'span');
+  for (const resource of summary.resources) if (resource) names.set(resource.name, resource.kind);
+  for (const [name, events] of summary.types) if (events) names.set(name, 'event');
+  for (const [name] of summary.calls) names.set(name, 'system call');
+  for (const frame of stacks.frames) names.set(frame.function, 'function');
+  return [...names];
+}
+
+/** @param {View} view */
+export function followSearch(view) {
+  const box = byId('query', HTMLInputElement);
+  /** @type {[name: string, what: string][] | undefined} */
+  let names;
+  let timer = 0;
+  /** @type {number | null} The time of the match that was last stepped to. */
+  let position = null;
+
+  /** @param {number} direction */
+  async function step(direction) {
+    await searchFor(view, box.value);
+    const next = view.matches?.next(position ?? view.window.from - 1, direction)
+      ?? view.matches?.next(-direction * Infinity, direction);
+    if (!next) return;
+    position = next.time;
+    view.visit(next.item);
+  }
+
+  box.addEventListener('input', () => {
+    const typed = box.value.toLowerCase();
+    const fitting = (names ??= namesOf(view.trace))
+      .filter(([name]) => typed && name !== box.value && name.toLowerCase().includes(typed));
+    fill(byId('suggestions'), ...fitting.slice(0, MOST_SUGGESTIONS)
+      .map(([value, label]) => html('option', {value, label})));
+    clearTimeout(timer);
+    timer = setTimeout(() => searchFor(view, box.value), TYPING_MS);
+  });
+  onKeys(box, {
+    Enter: event => step(event.shiftKey ? -1 : 1),
+    Escape: () => {
+      box.value = '';
+      view.highlight(null);
+      byId('scroller').focus();
+    },
+  }, () => true);
+  view.on(['matches'], () => {
+    const {matches} = view;
+    const found = matches && (matches.count || matches.events.length);
+    position = null;
+    if (document.activeElement !== box) box.value = matches?.query ?? '';
+    byId('found').textContent = matches ? `${found ? count(found) : 'none'} found` : '';
+  });
+}

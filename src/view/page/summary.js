@@ -1,0 +1,91 @@
+// The types of the summary section, which ../summary.c writes. Times are nanoseconds from the start
+// of the trace. Threads, activities, resources, strings and stacks go by number, and 0 is none.
+
+/** @typedef {{from: number, to: number}} Interval */
+/** @typedef {'running' | 'runnable' | 'lock' | 'io' | 'barrier' | 'sleep' | 'waiting'} State */
+
+/**
+ * @typedef {object} CycleMember
+ * @property {number} thread
+ * @property {string} function
+ * @property {string} holds
+ * @property {string} takenAt
+ * @property {string} waitsFor
+ * @property {number} stack
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} class
+ * @property {string} title
+ * @property {string} function
+ * @property {string} resource
+ * @property {string} summary
+ * @property {string} advice
+ * @property {number} share
+ * @property {number} speedup 0 if there is no prediction
+ * @property {number} from
+ * @property {number} to
+ * @property {number} thread
+ * @property {[label: string, text: string][]} details
+ * @property {CycleMember[]} cycle
+ */
+
+/**
+ * @typedef {object} Thread
+ * @property {number} tid
+ * @property {number} pid
+ * @property {number} host
+ * @property {number} process
+ * @property {string} name
+ * @property {string} routine
+ * @property {number} needs the thread that alone could have ended its last wait
+ */
+
+/** @typedef {{name: string, kind: string, process: number, isLock: boolean}} Resource */
+/** @typedef {Interval & {name: string, tags: string, thread: number, findings: Finding[]}} SlowSpan */
+
+/**
+ * @typedef {object} Summary
+ * @property {string} version
+ * @property {string} file
+ * @property {string} command
+ * @property {number} from
+ * @property {number} to
+ * @property {number} events
+ * @property {number} listed how many of them the event list has
+ * @property {number} grain intervals shorter than this have been merged
+ * @property {boolean} hasSwitches
+ * @property {boolean} asServer the run has no critical path
+ * @property {boolean} namesLeftOut
+ * @property {[key: string, value: string][]} properties
+ * @property {string[]} hosts
+ * @property {string[]} kinds of track
+ * @property {Finding[]} findings
+ * @property {string[]} notTheCause
+ * @property {string[]} caveats
+ * @property {string[]} damage
+ * @property {{summary: string, cycle: CycleMember[]}[]} couldDeadlock
+ * @property {SlowSpan[]} slowSpans
+ * @property {[kind: number, thread: number, activity: number, scale: number][]} charges
+ * @property {(Thread | null)[]} threads
+ * @property {{pid: number, main: number, command: string}[]} processes
+ * @property {[state: State, stack: number, call: number, resource: number, flags: number][]} activities
+ * @property {(Resource | null)[]} resources
+ * @property {[name: string, direction: 'read' | 'write' | ''][]} calls
+ * @property {[name: string, count: number][]} types of event
+ * @property {(Interval & {source: string, count: number})[]} losses
+ * @property {{name: string, from: number}[]} phases
+ * @property {string[]} strings
+ * @property {number[]} frames five numbers each, from frame 1 on
+ * @property {number[]} nodes two numbers each, from stack 1 on
+ */
+
+/** `enum thread_state`, in the low bits of a state's first key. */
+export const SLICE = {running: 0, runnable: 1, blocked: 2, mask: 3, partyShift: 2, inferred: 32};
+/** `enum charge_kind` */
+export const CHARGE = {work: 0, coarse: 1, wait: 2, waking: 3, queue: 4, handover: 5};
+/** The flags of an activity. */
+export const ACTIVITY = {timedOut: 1, coarse: 2};
+/** `enum party`: who had the CPU that a thread wanted. */
+export const PARTIES = ['', 'another traced thread', '', 'weft', 'the kernel', 'another program'];

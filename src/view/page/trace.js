@@ -1,0 +1,137 @@
+// The loaded trace, and what to call the things in it.
+import {readSection, readText} from './sections.js';
+import {Stacks} from './stacks.js';
+import {CHARGE, SLICE} from './summary.js';
+import {decodeTracks} from './tracks.js';
+
+/** @import {Interval, State, Summary} from './summary.js' */
+/** @import {Track} from './tracks.js' */
+
+/**
+ * The map's value for a key, made on first use.
+ * @template Key, Value
+ * @param {Map<Key, Value>} map
+ * @param {Key} key
+ * @param {() => Value} make
+ */
+export function entry(map, key, make) {
+  let value = map.get(key);
+  if (value === undefined) map.set(key, value = make());
+  return value;
+}
+
+export class Trace {
+  /**
+   * @param {Summary} summary
+   * @param {Track[]} tracks
+   */
+  constructor(summary, tracks) {
+    this.summary = summary;
+    this.strings = summary.strings;
+    this.stacks = new Stacks(summary);
+    /** @type {Interval} */
+    this.whole = {from: summary.from, to: Math.max(summary.to, summary.from + 1000)};
+    this.activities = summary.activities.map(([state, stack, call, resource, flags]) =>
+      ({state, stack, call, resource, flags}));
+    /** @type {Map<string, Track[]>} */
+    this.index = new Map();
+    for (const track of tracks.sort((a, b) => a.owner - b.owner || a.lane - b.lane)) {
+      entry(this.index, track.kind, () => []).push(track);
+      entry(this.index, `${track.kind} ${track.owner}`, () => []).push(track);
+    }
+  }
+
+  static async load() {
+    const [text, bytes] = await Promise.all([readText('summary'), readSection('tracks')]);
+    const summary = /** @type {Summary} */ (JSON.parse(text));
+    return new Trace(summary, decodeTracks(bytes, summary.kinds, summary.from));
+  }
+
+  /**
+   * @param {string} kind
+   * @param {number} [owner]
+   */
+  tracks(kind, owner) {
+    return this.index.get(owner === undefined ? kind : `${kind} ${owner}`) ?? [];
+  }
+
+  /**
+   * @param {string} kind
+   * @param {number} owner
+   * @returns {Track | undefined}
+   */
+  track(kind, owner) {
+    return this.tracks(kind, owner)[0];
+  }
+
+  /** @param {string} key */
+  property(key) {
+    return this.summary.properties.find(([name]) => name === key)?.[1];
+  }
+
+  /**
+   * A thread that nobody named has its process's name, which says less than its routine does.
+   * @param {number} index
+   */
+  threadRole(index) {
+    const thread = this.summary.threads[index];
+    if (!thread) return 'no thread';
+    const main = this.summary.processes[thread.process].main;
+    const inherited = index !== main && thread.name === this.summary.threads[main]?.name;
+    const routine = thread.routine.includes('+0x') ? '' : thread.routine;
+    return (inherited && routine) || thread.name || routine || 'thread';
+  }
+
+  /** @param {number} index */
+  threadName(index) {
+    return `${this.threadRole(index)} ${this.summary.threads[index]?.tid ?? ''}`.trim();
+  }
+
+  /** @param {number} index */
+  processName(index) {
+    return this.summary.threads[this.summary.processes[index].main]?.name || 'process';
+  }
+
+  /** @param {number} index */
+  resourceName(index) {
+    return this.summary.resources[index]?.name ?? '';
+  }
+
+  /**
+   * "cache_lock", "fsync /srv/journal" or "clock_nanosleep"
+   * @param {number} activity
+   */
+  waitName(activity) {
+    const {call, resource} = this.activities[activity];
+    const [callName] = this.summary.calls[call];
+    const name = this.resourceName(resource);
+    const kind = this.summary.resources[resource]?.kind ?? '';
+    if (kind === 'thread') return name.startsWith('thread') ? `exit of ${name}` : name;
+    const isFile = ['file', 'pipe', 'socket', 'terminal', 'device'].includes(kind);
+    return (isFile ? `${callName} ${name}`.trim() : name) || callName || 'blocked';
+  }
+
+  /**
+   * Of a row of a thread's states, or of the critical path.
+   * @param {Track} track
+   * @param {number} row
+   * @returns {State}
+   */
+  state(track, row) {
+    const key = track.keys[0][row];
+    if (track.kind === 'path') return this.chargeState(key, track.keys[1][row]);
+    if ((key & SLICE.mask) === SLICE.blocked) return this.activities[track.keys[1][row]].state;
+    return (key & SLICE.mask) === SLICE.running ? 'running' : 'runnable';
+  }
+
+  /**
+   * @param {number} kind
+   * @param {number} activity
+   * @returns {State}
+   */
+  chargeState(kind, activity) {
+    if (kind === CHARGE.work || kind === CHARGE.coarse) return 'running';
+    if (kind === CHARGE.waking || kind === CHARGE.queue) return 'runnable';
+    return this.activities[activity].state;
+  }
+}

@@ -1,0 +1,28 @@
+/*
+ * A trace as one HTML file. The page's code (page/) is built into weft; this folder adds the data,
+ * as deflated sections in base64, so that nothing from the trace is ever parsed as markup:
+ *
+ *   summary  JSON: the findings, and all that the other sections refer to by number
+ *   tracks   everything that has a place in time, as rows (tracks.h)
+ *   events   the event list, as columns; and `texts`, what its events say (listing.h)
+ *
+ * The page adds up rows itself, which is how its tables and graphs follow the selected range.
+ */
+#pragma once
+
+#include "trace/reader.h"
+
+struct view_options {
+	struct weft_trace *trace;
+	struct trace_filter filter;
+	const char *const *paths; /* of the trace, ended by NULL */
+	const char *output;
+	const char *command; /* that makes this page again, but for --from and --to */
+};
+
+struct view_result {
+	uint64_t bytes;
+	bool coarse; /* some detail was given up for size */
+};
+
+struct weft_error *view_write(const struct view_options *options, struct view_result *result);
