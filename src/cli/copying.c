@@ -57,6 +57,8 @@ static struct weft_error *copy(struct copying *copying, char **paths)
 	TRY(trace_copy(trace, reading_filter(reading), output->fd, output->path, &count));
 	TRY(output_commit(output));
 	reading_report_damage(trace);
+	for (size_t i = 0; trace_path(trace, 1) && trace_note(trace, i); i++)
+		cli_note("%s", trace_note(trace, i));
 	cli_note("%s of %s events -> %s", format_count(count).text,
 		 format_count(trace_totals(trace).events).text, copying->output);
 	return NULL;

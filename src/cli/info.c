@@ -107,6 +107,8 @@ static struct weft_error *summarize(struct summary *summary, const struct readin
 	struct trace_filter filter = reading_filter(reading);
 	filter.with_context = true;
 	TRY(trace_select(summary->trace, &filter));
+	for (size_t i = 0; trace_note(summary->trace, i); i++)
+		must(intern_string(&summary->notes, trace_note(summary->trace, i)));
 	VEC(const struct weft_type *) types = { 0 };
 	for (const struct weft_type *type; (type = trace_type(summary->trace, types.count));)
 		must(vec_push(&types, type));
@@ -152,6 +154,24 @@ static void json_facilities(struct text *out, const struct weft_trace *trace)
 	json_close_object(out);
 }
 
+static void json_clocks(struct text *out, const struct weft_trace *trace)
+{
+	json_open_array(out, "clocks");
+	const struct trace_clock *clock;
+	for (size_t i = 0; (clock = trace_clock(trace, i)); i++) {
+		json_open_object(out, NULL);
+		json_string(out, "host", clock->host);
+		json_number(out, "offset_seconds", clock->offset / SECOND);
+		json_number(out, "drift_ppm", clock->drift * 1e6);
+		if (clock->uncertainty >= 0)
+			json_number(out, "uncertainty_seconds", clock->uncertainty / SECOND);
+		else
+			json_null(out, "uncertainty_seconds");
+		json_close_object(out);
+	}
+	json_close_array(out);
+}
+
 static void write_json(struct text *out, const struct summary *summary)
 {
 	const struct weft_trace *trace = summary->trace;
@@ -181,6 +201,7 @@ static void write_json(struct text *out, const struct summary *summary)
 	}
 	json_close_object(out);
 	json_facilities(out, trace);
+	json_clocks(out, trace);
 	probe_list_json(&summary->probes, out);
 	json_open_array(out, "notes");
 	for (size_t i = 0; i < summary->notes.copies.count; i++)

@@ -23,6 +23,8 @@ cli_sources = files(
   'recording.c',
   'report.c',
   'report_text.c',
+  'open_mpi.c',
+  'shares.c',
   'sql.c',
   'top.c',
   'top_screen.c',

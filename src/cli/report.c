@@ -1,6 +1,7 @@
 #include "base/units.h"
 #include "cli/analysis.h"
 #include "cli/report_text.h"
+#include "cli/shares.h"
 #include "diagnose/json.h"
 
 enum {
@@ -78,9 +79,16 @@ static void show_report(struct text *out, const struct diagnosis *diagnosis,
 
 static struct weft_error *report(const struct report_settings *settings, char **paths)
 {
+	SCOPED_SHARES shares = { 0 };
+	TRY(shares_gather(&shares, &settings->reading, paths));
+	if (shares.is_helper)
+		return NULL;
 	SCOPED_ANALYSIS analysis = { 0 };
 	SCOPED_TEXT out = { 0 };
-	TRY(analysis_open(&settings->reading, paths, &analysis));
+	TRY(analysis_open(&settings->reading, shares.paths, &analysis));
+	if (!settings->reading.from && !settings->reading.to && !settings->reading.pids.count &&
+	    !settings->reading.tids.count)
+		analysis.model->events += shares.left_out;
 	if (settings->json) {
 		json_open_object(&out, NULL);
 		json_diagnosis(&out, analysis.diagnosis);

@@ -24,7 +24,9 @@ static void note_losses(struct inquiry *inquiry)
 			   phrase_count(inquiry, count, "event"),
 			   format_time(model->losses.items[0].from).text,
 			   format_time(vec_last(&model->losses)->to).text));
-	if (!trace_totals(model->trace).complete)
+	for (size_t i = 0; trace_note(model->trace, i); i++)
+		add(inquiry, trace_note(model->trace, i));
+	if (trace_damage(model->trace, 0))
 		add(inquiry,
 		    "The trace is cut off or damaged; this covers the part that is intact.");
 }

@@ -9,11 +9,17 @@ const struct table_kind *const table_kinds[] = {
 	&files_table, &processes_table,	   &cpus_table,	      &interrupts_table, NULL,
 };
 
-static int compare_rows(const void *a, const void *b, void *column)
+/* Ties go by the other columns, so that the order does not depend on how the files are laid out. */
+static int compare_rows(const void *left, const void *right, void *context)
 {
-	int index = *(const int *)column;
-	return COMPARE(((const union table_cell *)b)[index].number,
-		       ((const union table_cell *)a)[index].number);
+	const union table_cell *a = left, *b = right;
+	const struct table *table = context;
+	int order = COMPARE(b[table->kind->order].number, a[table->kind->order].number);
+	for (size_t i = 0; !order && i < table->width; i++)
+		order = table->kind->columns[i].type == COLUMN_TEXT
+				? strcmp(a[i].text, b[i].text)
+				: COMPARE(a[i].number, b[i].number);
+	return order;
 }
 
 struct table table_make(const struct table_kind *kind, struct model *model)
@@ -25,10 +31,9 @@ struct table table_make(const struct table_kind *kind, struct model *model)
 	kind->fill(&table, &places);
 	places_free(&places);
 	table.rows = table.cells.count / table.width;
-	int order = kind->order;
-	if (order >= 0 && table.rows)
+	if (kind->order >= 0 && table.rows)
 		qsort_r(table.cells.items, table.rows, table.width * sizeof(union table_cell),
-			compare_rows, &order);
+			compare_rows, &table);
 	return table;
 }
 

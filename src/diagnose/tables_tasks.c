@@ -17,6 +17,7 @@ static void fill_threads(struct table *table, struct places *places)
 		table_number(table, thread->fault_time);
 		table_number(table, thread->faults);
 		table_number(table, thread->uncontended);
+		table_text(table, trace_host(places->model->trace, thread->host));
 	}
 }
 
@@ -34,6 +35,7 @@ static const struct column threads_columns[] = {
 	{ "fault_seconds", "faults", COLUMN_TIME },
 	{ "faults", NULL, COLUMN_COUNT },
 	{ "uncontended_locks", NULL, COLUMN_COUNT },
+	{ "host", NULL, COLUMN_TEXT },
 	{ 0 },
 };
 
@@ -69,6 +71,7 @@ static void add_process(struct table *table, const struct model *model, const st
 	table_number(table, family->end - MIN(thread_at(model, process->main)->start, family->end));
 	table_number(table, family->running);
 	table_text(table, indented);
+	table_text(table, trace_host(model->trace, thread_at(model, process->main)->host));
 }
 
 /* Depth first, with each command indented under its parent's. */
@@ -109,6 +112,7 @@ static const struct column processes_columns[] = {
 	{ "seconds", "lived", COLUMN_TIME },
 	{ "running_seconds", "running", COLUMN_TIME },
 	{ "command", "command", COLUMN_TEXT },
+	{ "host", NULL, COLUMN_TEXT },
 	{ 0 },
 };
 

@@ -1,7 +1,7 @@
 model = declare_dependency(
   dependencies: [trace, cc.find_library('m')],
   link_with: static_library('model',
-    'call.c', 'frame.c', 'futex.c', 'interrupt.c', 'job.c', 'job_match.c',
+    'call.c', 'digest.c', 'frame.c', 'futex.c', 'interrupt.c', 'job.c', 'job_match.c',
     'lending.c', 'makeshift.c', 'model.c', 'order.c',
     'probe.c', 'resource.c', 'routine.c', 'sample.c', 'sched.c', 'span.c',
     'sync.c', 'syscall.c', 'task.c', 'timeline.c',

@@ -12,6 +12,8 @@ typedef VEC(uint32_t) id_table; /* the writer's ids by the reader's; 0 until fir
 struct copier {
 	struct weft_trace *trace;
 	struct writer *writer;
+	event_sieve *keep; /* or NULL */
+	void *context;
 	id_table types, threads, stacks;
 	struct intern_table location_keys;
 	id_table locations;
@@ -117,6 +119,12 @@ static struct weft_error *copy_definitions(struct copier *copier)
 	return NULL;
 }
 
+static void add_note(struct copier *copier, uint64_t time, const char *text)
+{
+	writer_append(copier->writer, &(struct event_head){ time, EV_weft_note, 0, NO_CPU, 0 },
+		      &(struct ev_weft_note){ .text = STRING_CELL(text) });
+}
+
 static struct weft_error *copy_all(struct copier *copier, uint64_t end, uint64_t *event_count)
 {
 	TRY(copy_definitions(copier));
@@ -125,21 +133,24 @@ static struct weft_error *copy_all(struct copier *copier, uint64_t end, uint64_t
 		TRY(trace_next(copier->trace, &event));
 		if (!event)
 			break;
-		copy_event(copier, event);
+		if (!copier->keep || copier->keep(copier->context, event))
+			copy_event(copier, event);
 	}
-	const char *damage;
-	for (size_t i = 0; (damage = trace_damage(copier->trace, i)); i++) {
-		writer_append(copier->writer,
-			      &(struct event_head){ end, EV_weft_note, 0, NO_CPU, 0 },
-			      &(struct ev_weft_note){ .text = STRING_CELL(damage) });
-	}
+	const char *note;
+	for (size_t i = 0; (note = trace_damage(copier->trace, i)); i++)
+		add_note(copier, end, note);
+	/* A copy of one rank's file may yet be read beside the others. */
+	for (size_t i = 0; trace_path(copier->trace, 1) && (note = trace_note(copier->trace, i));
+	     i++)
+		add_note(copier, end, note);
 	*event_count = writer_event_count(copier->writer);
 	return copier->failed ? error_no_memory() : NULL;
 }
 
-struct weft_error *trace_copy(struct weft_trace *trace, struct trace_filter filter, int fd,
-			      const char *path, uint64_t *event_count)
+static struct weft_error *run_copier(struct copier copier, struct trace_filter filter, int fd,
+				     const char *path, uint64_t *event_count)
 {
+	struct weft_trace *trace = copier.trace;
 	filter.with_context = true;
 	TRY(trace_select(trace, &filter));
 	struct trace_totals totals = trace_totals(trace);
@@ -148,7 +159,6 @@ struct weft_error *trace_copy(struct weft_trace *trace, struct trace_filter filt
 					  .path = path,
 					  .origin = filter.from,
 					  .wall = totals.wall ? totals.wall + filter.from : 0 };
-	struct copier copier = { .trace = trace };
 	TRY(writer_open(&options, &copier.writer));
 	struct weft_error *error = copy_all(&copier, end, event_count);
 	struct weft_error *finish_error = writer_finish(copier.writer, end);
@@ -162,4 +172,17 @@ struct weft_error *trace_copy(struct weft_trace *trace, struct trace_filter filt
 	vec_free(&copier.path);
 	intern_free(&copier.location_keys);
 	return error ?: finish_error;
+}
+
+struct weft_error *trace_copy(struct weft_trace *trace, struct trace_filter filter, int fd,
+			      const char *path, uint64_t *event_count)
+{
+	return run_copier((struct copier){ .trace = trace }, filter, fd, path, event_count);
+}
+
+struct weft_error *trace_sift(struct weft_trace *trace, event_sieve *keep, void *context, int fd,
+			      uint64_t *event_count)
+{
+	return run_copier((struct copier){ .trace = trace, .keep = keep, .context = context },
+			  (struct trace_filter){ 0 }, fd, "the copy", event_count);
 }

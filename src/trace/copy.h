@@ -9,3 +9,8 @@
  */
 struct weft_error *trace_copy(struct weft_trace *trace, struct trace_filter filter, int fd,
 			      const char *path, uint64_t *event_count);
+
+/* The same for the whole trace, with only the events that `keep` is true of. */
+typedef bool event_sieve(void *context, const struct weft_event *event);
+struct weft_error *trace_sift(struct weft_trace *trace, event_sieve *keep, void *context, int fd,
+			      uint64_t *event_count);

@@ -1,8 +1,11 @@
 trace_sources = files(
   'context.c', 'copy.c', 'packed.c', 'schema.c', 'show.c', 'stored_type.c', 'vocabulary.c',
+  'align/align.c', 'align/collect.c', 'align/link.c', 'align/repair.c', 'align/solve.c',
+  'align/streams.c',
   'public/accessors.c', 'public/trace.c', 'public/value.c',
   'read/catalog.c', 'read/cursor.c', 'read/decoder.c', 'read/file.c', 'read/folder.c',
-  'read/merge.c', 'read/scan.c', 'read/selection.c', 'read/stack_store.c', 'read/trace.c',
+  'read/merge.c', 'read/ranks.c',
+  'read/scan.c', 'read/selection.c', 'read/stack_store.c', 'read/trace.c',
   'write/appender.c', 'write/definitions.c', 'write/encoder.c', 'write/queue.c',
   'write/ring.c', 'write/rotation.c', 'write/segments.c', 'write/snapshot.c',
   'write/stack_table.c', 'write/writer.c',

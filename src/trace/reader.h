@@ -40,6 +40,14 @@ struct trace_totals {
 	bool complete;	  /* the writer finished, and no damage has been found */
 };
 
+/* How one of several hosts was aligned with the first that it is tied to. Times are nanoseconds. */
+struct trace_clock {
+	const char *host;
+	double offset;	    /* by which its wall clock was ahead, at its start */
+	double drift;	    /* the time that it gained, as a share */
+	double uncertainty; /* negative if that is not known */
+};
+
 /* A path may be a folder. The error's code is ENOEXEC for a file that is no weft trace. */
 struct weft_error *trace_open(const char *const *paths, size_t count, struct weft_trace **out);
 void trace_close(struct weft_trace *trace);
@@ -71,6 +79,9 @@ const char *trace_path(const struct weft_trace *trace, size_t file);
 const char *trace_property_key(const struct weft_trace *trace, size_t index);
 const struct weft_type *trace_type(const struct weft_trace *trace, size_t index);
 const char *trace_host(const struct weft_trace *trace, uint32_t host);
+const struct trace_clock *trace_clock(const struct weft_trace *trace, size_t index);
+/* Sentences on how several files fit together: their clocks, and the ranks that are missing. */
+const char *trace_note(const struct weft_trace *trace, size_t index);
 /* The checksum is the same in every trace that defines the facility's events alike. */
 const char *trace_facility(const struct weft_trace *trace, size_t index, uint64_t *checksum);
 

@@ -119,6 +119,28 @@ const char *catalog_property(const struct catalog *catalog, const struct file_na
 			       (uintptr_t)intern_at(&catalog->strings, number)->bytes);
 }
 
+bool catalog_set_property(struct catalog *catalog, struct file_names *names, const char *key,
+			  const char *value)
+{
+	key = intern_string(&catalog->strings, key);
+	value = intern_string(&catalog->strings, value);
+	return key && value &&
+	       map_put_pointer(names ? &names->properties : &catalog->first_values, (uintptr_t)key,
+			       value);
+}
+
+void catalog_drop_property(struct catalog *catalog, const char *key)
+{
+	size_t kept = 0;
+	vec_each(each, &catalog->keys) {
+		if (strcmp(*each, key) != 0)
+			catalog->keys.items[kept++] = *each;
+		else
+			map_remove(&catalog->first_values, (uintptr_t)*each);
+	}
+	catalog->keys.count = kept;
+}
+
 /* A file's host 0 is named by the property "host", and its host 1 by "host.1". */
 static uint32_t host_number(struct catalog *catalog, const struct file_names *names, uint32_t host)
 {

@@ -37,6 +37,11 @@ struct weft_error *catalog_load(struct catalog *catalog, struct trace_file *file
 /* With `names` NULL, the value in the first file that has the key. */
 const char *catalog_property(const struct catalog *catalog, const struct file_names *names,
 			     const char *key);
+/* Overrules a file, or with `names` NULL all files together. False when memory runs out. */
+bool catalog_set_property(struct catalog *catalog, struct file_names *names, const char *key,
+			  const char *value);
+/* For what is true of each file, but not of them all. */
+void catalog_drop_property(struct catalog *catalog, const char *key);
 /* `thread` is as a file gives it, with that file's id and host. NULL when memory runs out. */
 const struct weft_thread *catalog_thread(struct catalog *catalog, const struct file_names *names,
 					 struct weft_thread thread);

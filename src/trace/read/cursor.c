@@ -77,6 +77,7 @@ static struct weft_error *next_stored(struct cursor *cursor)
 		event->time = cursor_time(cursor, time);
 		cursor->event = event;
 		cursor->steady = !event->context && cursor->clock.drift == 0 &&
+				 !cursor->clock.delays &&
 				 event->time == decoder->time + cursor->clock.offset;
 		return NULL;
 	}

@@ -4,11 +4,30 @@
 #include "trace/context.h"
 #include "trace/read/decoder.h"
 
-/* Maps a file's times to the trace's: time + offset + time * drift. */
+/* The clock jumps forward, and then runs at half speed until it has caught up. */
+struct clock_delay {
+	uint64_t from, to;
+};
+typedef VEC(struct clock_delay) clock_delays;
+
+/* Maps a file's times to the trace's: along a line, and then through any delays. */
 struct file_clock {
 	int64_t offset;
 	double drift;
+	const clock_delays *delays; /* in order; or NULL */
 };
+
+static inline int64_t clock_line(const struct file_clock *clock, int64_t time)
+{
+	if (unlikely(clock->drift != 0))
+		time += (int64_t)((double)time * clock->drift);
+	return (int64_t)((uint64_t)time + (uint64_t)clock->offset);
+}
+
+static inline uint64_t delayed_by(const struct clock_delay *delay, uint64_t time)
+{
+	return MAX(time, delay->to + (time - delay->from) / 2);
+}
 
 struct cursor {
 	struct trace_file file;
@@ -32,11 +51,12 @@ struct cursor {
 
 static inline uint64_t cursor_time(const struct cursor *cursor, uint64_t file_time)
 {
-	int64_t time = MAX(file_time, cursor->file.header.start);
-	if (unlikely(cursor->clock.drift != 0))
-		time += (int64_t)((double)time * cursor->clock.drift);
-	time += cursor->clock.offset;
-	return MAX(time, 0);
+	const struct file_clock *clock = &cursor->clock;
+	uint64_t time = MAX(clock_line(clock, MAX(file_time, cursor->file.header.start)), 0);
+	if (likely(!clock->delays))
+		return time;
+	size_t after = vec_bisect(clock->delays, delay, delay->from > time);
+	return after ? delayed_by(&clock->delays->items[after - 1], time) : time;
 }
 
 /* Goes to the first event at or after `time`, or to the context that precedes it. */

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 
+#include "trace/align/align.h"
 #include "trace/read/folder.h"
+#include "trace/read/ranks.h"
 
 static uint64_t wall_start(const struct trace_file *file)
 {
@@ -88,6 +90,8 @@ struct weft_error *trace_open(const char *const *paths, size_t count, struct wef
 	TRY(error);
 	align_by_wall_clock(trace);
 	link_rotated_files(trace);
+	TRY(survey_ranks(trace));
+	TRY(align_by_messages(trace));
 	TRY(trace_seek_time(trace, 0));
 	*out = TAKE(trace);
 	return NULL;
@@ -101,6 +105,11 @@ void trace_close(struct weft_trace *trace)
 		cursor_free(&trace->cursors[i]);
 	free(trace->cursors);
 	free(trace->heap);
+	vec_each(delays, &trace->delays)
+		vec_free(delays);
+	vec_free(&trace->delays);
+	vec_free(&trace->clocks);
+	intern_free(&trace->notes);
 	selection_free(&trace->selection);
 	stack_store_free(&trace->stacks);
 	catalog_free(&trace->catalog);
@@ -120,7 +129,8 @@ const struct weft_stack *trace_stack(struct weft_trace *trace, uint32_t id)
 
 struct trace_totals trace_totals(const struct weft_trace *trace)
 {
-	struct trace_totals totals = { .wall = trace->wall, .complete = !trace_damage(trace, 0) };
+	struct trace_totals totals = { .wall = trace->wall,
+				       .complete = !trace_damage(trace, 0) && !trace->lacks_ranks };
 	for (size_t i = 0; i < trace->file_count; i++) {
 		const struct cursor *cursor = &trace->cursors[i];
 		totals.skipped = i ? MIN(totals.skipped, cursor->file.header.start)
@@ -153,6 +163,27 @@ const char *trace_host(const struct weft_trace *trace, uint32_t host)
 {
 	const struct intern_table *hosts = &trace->catalog.hosts;
 	return host < hosts->copies.count ? intern_at(hosts, host + 1)->bytes : NULL;
+}
+
+const struct trace_clock *trace_clock(const struct weft_trace *trace, size_t index)
+{
+	return index < trace->clocks.count ? &trace->clocks.items[index] : NULL;
+}
+
+void trace_add_note(struct weft_trace *trace, const char *format, ...)
+{
+	SCOPED_TEXT note = { 0 };
+	va_list args;
+	va_start(args, format);
+	text_vprintf(&note, format, args);
+	va_end(args);
+	intern_string(&trace->notes, text_string(&note));
+}
+
+const char *trace_note(const struct weft_trace *trace, size_t index)
+{
+	return index < trace->notes.copies.count ? intern_at(&trace->notes, index + 1)->bytes
+						 : NULL;
 }
 
 const struct weft_type *trace_type(const struct weft_trace *trace, size_t index)

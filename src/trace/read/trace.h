@@ -8,6 +8,10 @@ struct weft_trace {
 	struct cursor *cursors;
 	size_t file_count;
 	uint64_t wall;
+	VEC(struct trace_clock) clocks; /* these two by host, if there are several */
+	VEC(clock_delays) delays;
+	struct intern_table notes;
+	bool lacks_ranks;
 
 	/* The cursors that have an event, as a heap with the earliest on top. */
 	struct cursor **heap;
@@ -21,3 +25,6 @@ struct weft_trace {
 	struct catalog catalog;
 	struct stack_store stacks;
 };
+
+/* For trace_note(). */
+void trace_add_note(struct weft_trace *trace, const char *format, ...) PRINTF_LIKE(2, 3);
