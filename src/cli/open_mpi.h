@@ -1,6 +1,7 @@
 /*
  * The little of Open MPI that weft uses itself. The library is loaded when it is wanted, so weft
- * neither needs it to start nor its header to be built. A failed call ends the job, as is MPI's way.
+ * neither needs it to start nor its header to be built. A failed call ends the job, as is MPI's
+ * way.
  */
 #pragma once
 

@@ -72,7 +72,8 @@ static char *store(struct shares *shares, size_t index, const struct text *parce
 	FILE *file = fopen(path, "wxe");
 	if (!file)
 		return NULL;
-	size_t written = fwrite(parcel->data + sizeof(left_out), parcel->length - sizeof(left_out), 1, file);
+	size_t written =
+		fwrite(parcel->data + sizeof(left_out), parcel->length - sizeof(left_out), 1, file);
 	if (fclose(file) || !written) {
 		unlink(path);
 		return NULL;
@@ -100,8 +101,9 @@ static void gather(struct shares *shares, const struct intern_table *files, int 
 		}
 	}
 	shares->paths = shares->gathered.items;
-	cli_note("%d ranks reduced %s of %s traces, by %s events", ranks, format_count(reduced).text,
-		 format_count(count).text, format_count(shares->left_out).text);
+	cli_note("%d ranks reduced %s of %s traces, by %s events", ranks,
+		 format_count(reduced).text, format_count(count).text,
+		 format_count(shares->left_out).text);
 }
 
 /* The helpers are answered whatever happens, or they would wait for ever. */
@@ -111,8 +113,10 @@ static struct weft_error *lead(struct shares *shares, const struct reading *read
 	while (shares->paths[count])
 		count++;
 	struct intern_table files = { 0 };
-	struct weft_error *error = list_trace_files((const char *const *)shares->paths, count, &files);
-	/* Leaving out MPI's events or some CPUs' would bring back the spinning that a digest lacks. */
+	struct weft_error *error =
+		list_trace_files((const char *const *)shares->paths, count, &files);
+	/* Leaving out MPI's events or some CPUs' would bring back the spinning that a digest lacks.
+	 */
 	if (error || reading->events.count || reading->cpus.count) {
 		deal(&(struct intern_table){ 0 }, ranks);
 	} else {

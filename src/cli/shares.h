@@ -20,6 +20,7 @@ struct shares {
 #define SCOPED_SHARES __attribute__((cleanup(shares_free))) struct shares
 
 /* Outside mpirun, and for a single file, this only passes the paths on. */
-struct weft_error *shares_gather(struct shares *shares, const struct reading *reading, char **paths);
+struct weft_error *shares_gather(struct shares *shares, const struct reading *reading,
+				 char **paths);
 /* Removes the digests. */
 void shares_free(struct shares *shares);
