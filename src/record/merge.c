@@ -6,6 +6,11 @@
 #include "record/stacks.h"
 #include "record/state.h"
 
+/* A recorder that is behind still polls this often, so that short buffers can be relieved. */
+#define LONGEST_ROUND (20 * MILLISECOND)
+/* It looks at the clock after each such stretch of the trace. */
+#define SLICE (5 * MILLISECOND)
+
 void recorder_offer(struct recorder *recorder, struct stream *stream)
 {
 	/* Without memory the stream waits for the next round. */
@@ -63,8 +68,14 @@ void merge_round(struct recorder *recorder, uint64_t now, uint64_t limit)
 {
 	uint64_t whole = poll_sources(recorder, now);
 	limit = MIN(limit, whole);
-	merge(recorder->offered.items, recorder->offered.count, limit);
-	recorder->watermark = MAX(recorder->watermark, limit);
+	const uint64_t give_up = monotonic_now() + LONGEST_ROUND;
+	do {
+		uint64_t until = MIN(limit, recorder->watermark + SLICE);
+		merge(recorder->offered.items, recorder->offered.count, until);
+		recorder->watermark = MAX(recorder->watermark, until);
+	} while (recorder->watermark < limit && monotonic_now() < give_up);
+	if (recorder->watermark < limit)
+		recorder_hurry(recorder, 0);
 	tasks_forget_dead(recorder);
 	stacks_flush(recorder->stacks);
 }

@@ -31,6 +31,7 @@ void perf_ring_close(struct perf_ring *ring)
 {
 	munmap(ring->control, getpagesize() + ring->size);
 	close(ring->fd);
+	text_free(&ring->overflow);
 }
 
 void perf_ring_refresh(struct perf_ring *ring)
@@ -46,9 +47,45 @@ void perf_ring_release(struct perf_ring *ring)
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
-/* Records are made of aligned 8-byte words, so no word wraps around. */
+static bool overflows(const struct perf_ring *ring)
+{
+	return ring->overflow_taken < ring->overflow.length;
+}
+
+bool perf_ring_is_empty(const struct perf_ring *ring)
+{
+	return ring->tail == ring->head && !overflows(ring);
+}
+
+void perf_ring_relieve(struct perf_ring *ring, size_t most)
+{
+	struct text *overflow = &ring->overflow;
+	size_t left = overflow->length - ring->overflow_taken, size = ring->head - ring->tail;
+	if (!left) {
+		text_free(overflow);
+		ring->overflow_taken = 0;
+	}
+	if (size < ring->size / 2 || left + size > most)
+		return;
+	if (ring->overflow_taken) {
+		memmove(overflow->data, overflow->data + ring->overflow_taken, left);
+		overflow->length = left;
+		ring->overflow_taken = 0;
+	}
+	if (!text_reserve(overflow, size))
+		return;
+	size_t start = ring->tail & (ring->size - 1), to_end = MIN(size, ring->size - start);
+	text_append(overflow, ring->data + start, to_end);
+	text_append(overflow, ring->data, size - to_end);
+	ring->tail = ring->head;
+	perf_ring_release(ring);
+}
+
+/* In the oldest record. Records are made of aligned 8-byte words, so no word wraps around. */
 static const void *word_at(const struct perf_ring *ring, size_t offset)
 {
+	if (overflows(ring))
+		return ring->overflow.data + ring->overflow_taken + offset;
 	return ring->data + ((ring->tail + offset) & (ring->size - 1));
 }
 
@@ -66,6 +103,10 @@ const struct perf_event_header *perf_ring_take(struct perf_ring *ring,
 					       char spare[PERF_LARGEST_RECORD])
 {
 	const struct perf_event_header *header = word_at(ring, 0);
+	if (overflows(ring)) {
+		ring->overflow_taken += header->size;
+		return header;
+	}
 	size_t to_end = ring->data + ring->size - (const char *)header;
 	ring->tail += header->size;
 	if (likely(header->size <= to_end))

@@ -16,6 +16,7 @@ enum {
 	USUAL_RING = 512 << 10, /* what any user may lock for each CPU */
 	LARGEST_RING = 16 << 20,
 	ALL_RINGS = 64 << 20,
+	ALL_OVERFLOWS = 32 << 20,
 	MOST_PACED_THREADS = 256, /* turning the timer on or off visits each */
 	MOST_ATTACH_PASSES = 8,
 };
@@ -31,7 +32,7 @@ static void deliver(struct stream *stream, uint64_t limit)
 	do {
 		sampler_handle_record(cpu, perf_ring_take(ring, cpu->sampler->spare));
 		cpu->last_time = stream->next_time;
-		stream->next_time = ring->tail == ring->head ? NEVER : perf_ring_time(ring);
+		stream->next_time = perf_ring_is_empty(ring) ? NEVER : perf_ring_time(ring);
 	} while (stream->next_time <= limit);
 	perf_ring_release(ring);
 }
@@ -66,7 +67,8 @@ static uint64_t sampler_poll(struct source *source, uint64_t now)
 	vec_each(cpu, &sampler->cpus) {
 		struct perf_ring *ring = &cpu->ring;
 		perf_ring_refresh(ring);
-		if (ring->tail == ring->head)
+		perf_ring_relieve(ring, ALL_OVERFLOWS / sampler->cpus.count);
+		if (perf_ring_is_empty(ring))
 			continue;
 		cpu->stream.next_time = perf_ring_time(ring);
 		recorder_offer(sampler->recorder, &cpu->stream);
@@ -316,7 +318,7 @@ static void add_heirs(struct sampler *sampler, struct map *followed)
 	vec_each(cpu, &sampler->cpus) {
 		struct perf_ring ahead = cpu->ring;
 		perf_ring_refresh(&ahead);
-		while (ahead.tail != ahead.head)
+		while (!perf_ring_is_empty(&ahead))
 			map_put(followed,
 				sampler_new_thread(perf_ring_take(&ahead, sampler->spare)), true);
 	}
