@@ -1,6 +1,6 @@
 /*
  * How the macros of <weft/emit.h> work. Nothing here is for programs to name, but what it compiles
- * into them is ABI: the switch and its note, the two structs, and the three functions.
+ * into them is ABI: the switch and its note, the two structs, and the four functions.
  */
 #ifndef WEFT_EMIT_DETAIL_H
 #define WEFT_EMIT_DETAIL_H
@@ -58,7 +58,9 @@ struct weft_piece_ {
 #pragma GCC visibility push(default)
 /* Brings the switch up to date, and the site if there is one. Non-zero if it is being recorded. */
 int weft_bind_(uint64_t *module_switch, struct weft_site_ *site);
-/* Up to 32 bytes of packed fields travel in registers. */
+/* Up to 16 or 32 bytes of packed fields travel in registers. */
+WEFT_DIRECT_ void weft_write_pair_(struct weft_site_ *site, size_t size, uint64_t first,
+				   uint64_t second);
 WEFT_DIRECT_ void weft_write_words_(struct weft_site_ *site, size_t size, uint64_t first,
 				    uint64_t second, uint64_t third, uint64_t fourth);
 void weft_write_pieces_(struct weft_site_ *site, const struct weft_piece_ *pieces, size_t count);
@@ -102,7 +104,8 @@ WEFT_INLINE_ __attribute__((always_inline)) int weft_wanted_(struct weft_site_ *
 	if (__builtin_expect(!session, 1))
 		return 0;
 	/* Pairs with the release in weft_bind_(): whoever sees the session sees its gate. */
-	if (site && __atomic_load_n(&site->session, __ATOMIC_ACQUIRE) == session) {
+	if (site &&
+	    __builtin_expect(__atomic_load_n(&site->session, __ATOMIC_ACQUIRE) == session, 1)) {
 		const uint8_t *gate = __atomic_load_n(&site->gate, __ATOMIC_RELAXED);
 		return __atomic_load_n(gate, __ATOMIC_RELAXED);
 	}
@@ -160,8 +163,7 @@ WEFT_INLINE_ void weft_end_if_begun_(uint64_t span)
 			uint64_t weft_words_[4] = { 0, 0, 0, 0 };				\
 			size_t weft_size_ = 0;							\
 			WEFT_EACH_(WEFT_PACK_, __VA_ARGS__)					\
-			weft_write_words_(weft_event_, weft_size_, weft_words_[0],		\
-					  weft_words_[1], weft_words_[2], weft_words_[3]);	\
+			weft_write_packed_(weft_event_, weft_size_, weft_words_);		\
 		} else {									\
 			const struct weft_piece_ weft_pieces_[] = {				\
 				WEFT_EACH_(WEFT_PIECE_, __VA_ARGS__) { WEFT_NULL_, 0, 0, 0 }	\
@@ -182,6 +184,15 @@ WEFT_INLINE_ size_t weft_pack_(uint64_t *words, size_t at, const void *value, si
 	if (at % 8 + width > 8)
 		words[at / 8 + 1] = bits >> (8 - at % 8) * 8;
 	return at + width;
+}
+
+WEFT_INLINE_ __attribute__((always_inline)) void
+weft_write_packed_(struct weft_site_ *site, size_t size, const uint64_t *words)
+{
+	if (size <= 2 * sizeof(*words))
+		weft_write_pair_(site, size, words[0], words[1]);
+	else
+		weft_write_words_(site, size, words[0], words[1], words[2], words[3]);
 }
 
 /* Each type of field gives its class, and what that class needs to know. */

@@ -51,7 +51,7 @@ static __always_inline void record_enter(struct thread *thread)
 			     : sizeof(struct kernel_call_enter);
 	struct kernel_call_enter *record = NULL;
 	if (class_is_on(KERNEL_CLASS(SYSCALL)))
-		record = ring_claim(KERNEL_CALL_ENTER, size, &thread->ids);
+		record = ring_claim_inline(KERNEL_CALL_ENTER, size, &thread->ids);
 	thread->call_entered = record ? record->head.time : bpf_ktime_get_ns();
 	if (!record)
 		return;
@@ -128,7 +128,7 @@ static __always_inline void record_exit(struct task_struct *task, struct thread 
 					uint32_t traits, int64_t result)
 {
 	struct kernel_call_exit *record =
-		ring_claim(KERNEL_CALL_EXIT, sizeof(*record), &thread->ids);
+		ring_claim_inline(KERNEL_CALL_EXIT, sizeof(*record), &thread->ids);
 	if (!record)
 		return;
 	uint64_t length = record->head.time - thread->call_entered;

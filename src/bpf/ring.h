@@ -87,7 +87,8 @@ static __always_inline bool ring_has_room_for_stack(uint64_t size)
 }
 
 /* A record with its head filled in, or NULL. The caller must fill the rest and ring_seal() it. */
-static __noinline void *ring_claim(uint32_t kind, uint32_t size, const struct kernel_ids *thread)
+static __always_inline void *ring_claim_inline(uint32_t kind, uint32_t size,
+					       const struct kernel_ids *thread)
 {
 	struct kernel_cpu *cpu = this_cpu();
 	if (!cpu)
@@ -123,6 +124,12 @@ static __noinline void *ring_claim(uint32_t kind, uint32_t size, const struct ke
 	record->time = time;
 	record->thread = *thread;
 	return record;
+}
+
+/* Only the busiest programs spare themselves the call: each copy takes time to verify. */
+static __noinline void *ring_claim(uint32_t kind, uint32_t size, const struct kernel_ids *thread)
+{
+	return ring_claim_inline(kind, size, thread);
 }
 
 /* (C) pairs with the acquire (D) in sealed_record(): who sees the seal sees the whole record. */

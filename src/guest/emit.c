@@ -52,51 +52,66 @@ static NOINLINE void write_words_slowly(struct weft_site_ *site, size_t size, ui
 }
 
 /* Rare: the thread has been quiet for longer than a record's ticks can say. */
-static NOINLINE void write_words_again(size_t type, size_t size, const uint64_t *words)
+static NOINLINE void write_words_again(const struct wire_record *unfinished, size_t size)
 {
-	uint64_t copy[] = { words[0], words[1], words[2], words[3] };
+	char copy[WORDS_SIZE];
+	memcpy(copy, unfinished + 1, sizeof(copy));
+	size_t type = (uint16_t)(unfinished->kind - WIRE_EMIT_KINDS) % WIRE_TYPES;
 	guest_lane_leave(&guest_this_thread.lanes[0]);
 	write_bytes(type, copy, size);
 }
 
 /*
- * The processor overlaps little with a read of the counter, so each instruction here counts. All
- * four words are stored, before the counter is read: that needs no branch, and frees the registers.
+ * Only a few dozen instructions overlap with a read of the counter, so each one here counts. All
+ * the words are stored, before the counter is read: that needs no branch, and frees the registers.
+ * False if the event has to take the slow way.
  */
+static ALWAYS_INLINE bool write_words(struct weft_site_ *site, size_t size, const uint64_t *words,
+				      size_t count)
+{
+	struct guest_lane *lane = &guest_this_thread.lanes[0];
+	if (unlikely(!guest_enrolled() || lane->busy))
+		return false;
+	guest_lane_enter(lane, stack_pointer());
+	const uint8_t *gate = __atomic_load_n(&site->gate, __ATOMIC_RELAXED);
+	size_t type = (uintptr_t)gate - guest_this_thread.quick_gates;
+	char *cursor = lane->cursor;
+	if (unlikely(__atomic_load_n(gate, __ATOMIC_RELAXED) != WIRE_GATE_OPEN ||
+		     type >= WIRE_TYPES ||
+		     (uintptr_t)cursor + wire_record_span(WORDS_SIZE) > (uintptr_t)lane->end)) {
+		guest_lane_leave(lane);
+		return false;
+	}
+
+	/* Volatile, because vector stores would be slower. */
+	volatile struct wire_record *header = (struct wire_record *)cursor;
+	header->kind = WIRE_EMIT_KINDS + type;
+	header->size = size;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
+		((volatile uint64_t *)(header + 1))[i] = words[i];
+	uint64_t ticks = wire_counter() - lane->base;
+	header->ticks = ticks;
+	if (unlikely(ticks >> 32)) {
+		write_words_again((struct wire_record *)cursor, size);
+		return true;
+	}
+	lane->cursor = cursor + wire_record_span(size);
+	guest_commit((struct guest_record){ cursor, lane });
+	return true;
+}
+
+void weft_write_pair_(struct weft_site_ *site, size_t size, uint64_t first, uint64_t second)
+{
+	if (unlikely(!write_words(site, size, (uint64_t[]){ first, second }, 2)))
+		write_words_slowly(site, size, first, second, 0, 0);
+}
+
 void weft_write_words_(struct weft_site_ *site, size_t size, uint64_t first, uint64_t second,
 		       uint64_t third, uint64_t fourth)
 {
-	struct guest_lane *lane = &guest_this_thread.lanes[0];
-	if (unlikely(!guest_enrolled() || lane->busy || !guest.settings.counter)) {
+	if (unlikely(!write_words(site, size, (uint64_t[]){ first, second, third, fourth }, 4)))
 		write_words_slowly(site, size, first, second, third, fourth);
-		return;
-	}
-	guest_lane_enter(lane, stack_pointer());
-	const uint8_t *gate = __atomic_load_n(&site->gate, __ATOMIC_RELAXED);
-	size_t type = (uintptr_t)gate - (uintptr_t)guest_this_thread.arena->program.gates;
-	if (unlikely(__atomic_load_n(gate, __ATOMIC_RELAXED) != WIRE_GATE_OPEN ||
-		     type >= WIRE_TYPES ||
-		     (uintptr_t)lane->cursor + wire_record_span(WORDS_SIZE) >
-			     (uintptr_t)lane->end)) {
-		guest_lane_leave(lane);
-		write_words_slowly(site, size, first, second, third, fourth);
-		return;
-	}
-
-	struct wire_record *header = (struct wire_record *)lane->cursor;
-	volatile uint64_t *words = (uint64_t *)(header + 1); /* vector stores would be slower */
-	words[0] = first;
-	words[1] = second;
-	words[2] = third;
-	words[3] = fourth;
-	uint64_t ticks = wire_counter() - lane->base;
-	if (unlikely(ticks > UINT32_MAX)) {
-		write_words_again(type, size, (uint64_t *)words);
-		return;
-	}
-	*header = (struct wire_record){ WIRE_EMIT_KINDS + type, size, ticks };
-	lane->cursor = (char *)header + wire_record_span(size);
-	guest_commit((struct guest_record){ header + 1, lane });
 }
 
 /* The bytes of a piece's elements; for one that cannot fit, just over an event's size. */

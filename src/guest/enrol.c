@@ -169,7 +169,12 @@ static bool take_slot(struct guest_thread *thread, struct wire_arena *arena)
 	atomic_store_explicit(&slot->state, WIRE_SLOT_LIVE, memory_order_release);
 
 	note_first_thread(slot->tid);
-	*thread = (struct guest_thread){ .epoch = NO_EPOCH, .arena = arena, .slot = slot };
+	*thread = (struct guest_thread){
+		.epoch = NO_EPOCH,
+		.arena = arena,
+		.slot = slot,
+		.quick_gates = guest.settings.counter ? (uintptr_t)arena->program.gates : 0,
+	};
 	atomic_signal_fence(memory_order_seq_cst);
 	thread->epoch = epoch;
 	/* Without the key, the recorder only takes longer to see that the thread has ended. */

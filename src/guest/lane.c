@@ -6,6 +6,7 @@ enum {
 	QUICK_MICROSECONDS = 20 * 1000,
 	SLOW_MICROSECONDS = 1000 * 1000,
 	BLOCKED_NAP_NANOSECONDS = 200 * 1000,
+	FAULT_AROUND_SIZE = 64 << 10,
 	/* What a chunk needs besides the record that it was taken for. */
 	CHUNK_OVERHEAD = sizeof(struct wire_chunk) + sizeof(struct wire_record) + sizeof(uint64_t),
 };
@@ -55,6 +56,13 @@ static void set_base(struct guest_lane *lane, uint64_t stamp)
 	*(uint64_t *)guest_lane_append(lane, WIRE_CLOCK, sizeof(stamp), stamp).payload = stamp;
 }
 
+/* A fault on reading also maps the pages around it that exist. One on writing does not. */
+static void map_pages(const volatile char *start, size_t size)
+{
+	for (size_t at = 0; size >= FAULT_AROUND_SIZE && at <= size; at += FAULT_AROUND_SIZE)
+		(void)start[at < size ? at : size - 1];
+}
+
 static void move_to_chunk(struct guest_thread *thread, struct guest_lane *lane, uint32_t number)
 {
 	_Atomic uint32_t *link = &thread->slot->first[lane - thread->lanes];
@@ -63,6 +71,7 @@ static void move_to_chunk(struct guest_thread *thread, struct guest_lane *lane, 
 		thread->arena->backlog += chunk_size(lane);
 	}
 	struct wire_chunk *chunk = wire_chunk_at(thread->arena, number);
+	map_pages((const char *)chunk, wire_pool_of(number)->chunk_size);
 	lane->chunk = chunk;
 	lane->cursor = (char *)(chunk + 1);
 	lane->end = (char *)chunk + wire_pool_of(number)->chunk_size;

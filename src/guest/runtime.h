@@ -36,6 +36,7 @@ struct guest_thread {
 	uint64_t epoch;
 	struct wire_arena *arena;
 	struct wire_slot *slot;
+	uintptr_t quick_gates; /* the arena's gates if stamps are the counter, else 0 */
 	struct guest_lane lanes[WIRE_LANES];
 };
 
@@ -167,12 +168,12 @@ static ALWAYS_INLINE struct guest_record guest_reserve(uint32_t kind, size_t siz
 static ALWAYS_INLINE void guest_commit(struct guest_record record)
 {
 	struct guest_lane *lane = record.lane;
+	/* A chunk comes back with its lines in the cache of the recorder's CPU. */
+	prefetch_for_writing(lane->cursor + GUEST_PREFETCH_DISTANCE);
 	/* (A) pairs with (B) in the recorder's look_ahead(): whoever sees this length also sees
 	 * every record below it. */
 	atomic_store_explicit(&lane->chunk->used, lane->cursor - (char *)lane->chunk,
 			      memory_order_release);
-	/* A chunk comes back with its lines in the cache of the recorder's CPU. */
-	prefetch_for_writing(lane->cursor + GUEST_PREFETCH_DISTANCE);
 	guest_lane_leave(lane);
 }
 

@@ -25,6 +25,7 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'guests/mpi.c',
   'guests/newcomers.c',
   'guests/source.c',
+  'guests/stock.c',
   'guests/switch_on.c',
   'guests/sync.c',
   'guests/tenants.c',

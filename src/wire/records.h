@@ -48,5 +48,5 @@ struct wire_stack {
 /* The room that a record takes. */
 static inline uint32_t wire_record_span(uint32_t payload_size)
 {
-	return sizeof(struct wire_record) + ((payload_size + 7) & ~7U);
+	return (sizeof(struct wire_record) + payload_size + 7) & ~7U;
 }

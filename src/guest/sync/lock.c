@@ -148,6 +148,12 @@ static void write_release(struct guest_thread *thread, const struct release *rel
 	write_call(WIRE_RELEASE, stamp, release->taken, 0, 0);
 }
 
+int record_taken(uintptr_t object, uint64_t caller)
+{
+	write_call(WIRE_CALL, guest_stamp(), (struct wire_mark){ object, caller }, 0, 0);
+	return 0;
+}
+
 int unlock_and_record(uintptr_t object, uint64_t caller)
 {
 	struct wire_mark mark = { object, caller };

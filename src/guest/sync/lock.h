@@ -17,6 +17,7 @@ bool drop_hold(struct wire_thread_sync *sync, uintptr_t object, struct wire_mark
 int lock_slowly(uintptr_t object, uintptr_t second, uintptr_t third, uintptr_t site,
 		enum wire_function function, enum wire_function attempt);
 int unlock_slowly(uintptr_t object, uintptr_t site, enum wire_function function);
+int record_taken(uintptr_t object, uint64_t caller); /* gives 0 */
 int unlock_and_record(uintptr_t object, uint64_t caller);
 /* For the unlock and the lock that glibc does within a wait on a condition. */
 void unlock_unseen(struct guest_thread *thread, uintptr_t mutex);
@@ -48,14 +49,16 @@ static ALWAYS_INLINE int call_lock(struct call call, enum wire_function attempt,
 	int (*try)(uintptr_t) = known_function(attempt);
 	int returned = 0;
 	/* Every robust mutex counts as shared. */
-	if (likely(valid && guest_enrolled() && level_of(thread, kind) == WIRE_LEVEL_WAITS && try &&
+	if (likely(valid && guest_enrolled() && level_of(thread, kind) != WIRE_LEVEL_OFF && try &&
 		   thread->slot->sync.held_count < WIRE_HELD_LOCKS && !is_shared(kind, object)) &&
 	    likely(!(returned = try(object)))) {
 		push_hold(&thread->slot->sync, mark_of(call, false));
 		thread->slot->sync.uncontended++;
+		if (unlikely(level_of(thread, kind) == WIRE_LEVEL_ALL))
+			return record_taken(object, mark_of(call, false).caller);
 		return 0;
 	}
-	if (returned && attempt == call.function)
+	if (returned && attempt == call.function && level_of(thread, kind) != WIRE_LEVEL_ALL)
 		return returned;
 	/* This tries once more, by when a brief hold is often over. */
 	return lock_slowly(object, call.arguments[1], call.arguments[2], call.site, call.function,

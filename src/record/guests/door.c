@@ -18,6 +18,7 @@
 #include <sys/sysmacros.h>
 #include <sys/un.h>
 
+#include "record/guests/stock.h"
 #include "wire/invitation.h"
 
 enum {
@@ -126,6 +127,17 @@ static void *keep_door(void *argument)
 	return NULL;
 }
 
+static void *map_aligned(int fd, size_t size)
+{
+	char *room = mmap(NULL, size + STOCK_STEP, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (room == MAP_FAILED)
+		return room;
+	size_t before = -(uintptr_t)room % STOCK_STEP;
+	munmap(room, before);
+	munmap(room + before + size, STOCK_STEP - before);
+	return mmap(room + before, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0);
+}
+
 static struct weft_error *make_arena(struct door *door)
 {
 	size_t size = sizeof(*door->arena);
@@ -136,7 +148,7 @@ static struct weft_error *make_arena(struct door *door)
 		return error_from_errno("locks and program events are not recorded: cannot make "
 					"%zu MB of shared memory (see ulimit -f)",
 					size >> 20);
-	void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, door->memory, 0);
+	void *mapped = map_aligned(door->memory, size);
 	if (mapped == MAP_FAILED)
 		return error_from_errno("locks and program events are not recorded: cannot map "
 					"%zu MB of shared memory (see ulimit -v)",

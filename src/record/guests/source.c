@@ -9,9 +9,7 @@
 
 enum {
 	FUTURE_MICROSECONDS = 100 * 1000,
-	/* A chunk that is given back soon is used again, and a fresh one costs its writer a fault for
-	 * each page. So above these backlogs rounds follow briskly, and without a pause. */
-	BRISK_BACKLOG = 1 << 20,
+	/* Rounds follow without a pause while the backlog is above this. */
 	HURRY_BACKLOG = 16 << 20,
 };
 
@@ -135,8 +133,11 @@ static uint64_t poll_guests(struct source *source, uint64_t now)
 			lane_poll(&(*tenant)->lanes[i]);
 	}
 	int64_t backlog = guests->arena->backlog;
-	if (backlog > BRISK_BACKLOG)
+	if (backlog > STOCK_BACKLOG) {
+		/* A chunk that is given back soon is used again, which spares a fresh one. */
 		recorder_hurry(guests->recorder, backlog > HURRY_BACKLOG ? 0 : MILLISECOND);
+		stock_replenish(&guests->stock, guests->arena);
+	}
 	return whole;
 }
 
@@ -166,6 +167,7 @@ static void close_guests(struct source *source)
 {
 	struct guests *guests = guests_of(source);
 	TELL_HANDLERS(guests, close);
+	stock_close(&guests->stock);
 	door_close(guests->door);
 	tenants_free(guests);
 	free(guests->states);

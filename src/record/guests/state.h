@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "record/guests/clock.h"
 #include "record/guests/handler.h"
+#include "record/guests/stock.h"
 
 /* A handler, ready to be called. */
 struct bound_handler {
@@ -47,6 +48,7 @@ struct guests {
 	struct recorder *recorder;
 	struct door *door;
 	struct wire_arena *arena;
+	struct stock stock;
 	struct guest_clock clock;
 	uint64_t future; /* no honest stamp is this many ticks ahead of the clock */
 	uint64_t end;	 /* the time at which the recording was stopped, or NEVER */

@@ -32,6 +32,7 @@ void encoder_begin(struct encoder *encoder, uint64_t time)
 	encoder->header = (struct block_header){ .first_time = time, .last_time = time };
 	encoder->stacks.count = encoder->lanes.count = encoder->previous.count = 0;
 	encoder->thread_table.length = encoder->lane_table.length = 0;
+	memset(encoder->recent_stacks, 0, sizeof(encoder->recent_stacks));
 	encoder->lane = NULL;
 	encoder->column_count = FIRST_FIELD_COLUMN;
 	encoder->failed = !vec_cover(&encoder->columns, FIRST_FIELD_COLUMN);
@@ -84,10 +85,28 @@ add_lane(struct encoder *encoder, const struct weft_event *event, uint64_t key)
 	return encoder->failed ? NULL : vec_last(&encoder->lanes);
 }
 
-static void mention_stack(struct encoder *encoder, uint32_t stack)
+static inline struct encoder_lane *find_lane(struct encoder *encoder,
+					     const struct weft_event *event)
 {
-	if (stack)
-		encoder->failed |= !vec_push(&encoder->stacks, stack);
+	uint64_t key = map_pair(event->type->index, event->thread->index);
+	struct encoder_lane *last = encoder->lane;
+	if (likely(last && encoder->lanes.items[last->follower].key == key))
+		return &encoder->lanes.items[last->follower];
+	uint32_t number = map_get(&encoder->lane_numbers, key);
+	if (!number)
+		return add_lane(encoder, event, key);
+	if (last)
+		last->follower = number - 1;
+	return &encoder->lanes.items[number - 1];
+}
+
+static inline void mention_stack(struct encoder *encoder, uint32_t stack)
+{
+	uint32_t *recent = &encoder->recent_stacks[stack % RECENT_STACKS];
+	if (likely(!stack || *recent == stack))
+		return;
+	*recent = stack;
+	encoder->failed |= !vec_push(&encoder->stacks, stack);
 }
 
 static void put_value(struct text *column, const struct weft_bytes *value,
@@ -107,9 +126,6 @@ static __attribute__((noinline)) void put_cell(struct encoder *encoder, struct t
 					       union weft_cell previous)
 {
 	switch (coding) {
-	case CODING_PLAIN:
-		put_varint(column, zigzag(cell.u));
-		break;
 	case CODING_FLOAT:
 		put_varint(column, __builtin_bswap64(cell.u ^ previous.u));
 		break;
@@ -126,15 +142,9 @@ static __attribute__((noinline)) void put_cell(struct encoder *encoder, struct t
 void encoder_add(struct encoder *encoder, const struct weft_event *event)
 {
 	const struct stored_type *stored = stored_type_of(event->type);
-	uint64_t key = map_pair(stored->type.index, event->thread->index);
-	struct encoder_lane *lane = encoder->lane;
-	if (!lane || lane->key != key) {
-		uint32_t number = map_get(&encoder->lane_numbers, key);
-		lane = number ? &encoder->lanes.items[number - 1] : add_lane(encoder, event, key);
-		encoder->lane = lane;
-		if (unlikely(!lane))
-			return;
-	}
+	struct encoder_lane *lane = encoder->lane = find_lane(encoder, event);
+	if (unlikely(!lane))
+		return;
 
 	struct text *columns = encoder->columns.items;
 	bool moved = event->cpu != lane->cpu || event->stack != lane->stack;
@@ -157,8 +167,9 @@ void encoder_add(struct encoder *encoder, const struct weft_event *event)
 	for (uint32_t i = 0, count = stored->type.field_count; i < count; i++) {
 		union weft_cell cell = cells[i], before = previous[i];
 		previous[i] = cell;
-		if (likely(codings[i] == CODING_DELTA))
-			put_varint(&columns[i], zigzag(cell.u - before.u));
+		uint64_t base = codings[i] == CODING_DELTA ? before.u : 0;
+		if (likely(codings[i] == CODING_DELTA || codings[i] == CODING_PLAIN))
+			put_varint(&columns[i], zigzag(cell.u - base));
 		else
 			put_cell(encoder, &columns[i], codings[i], cell, before);
 	}

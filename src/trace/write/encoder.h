@@ -21,12 +21,18 @@ struct encoder_lane {
 	uint32_t first_cell;
 	uint32_t cpu;
 	uint32_t stack;
+	uint32_t follower; /* the lane that came after it last time, and so probably will again */
+};
+
+enum {
+	RECENT_STACKS = 64
 };
 
 /* All zeros is an encoder that awaits encoder_begin(). */
 struct encoder {
 	struct block_header header; /* its times, events and losses so far */
-	VEC(uint32_t) stacks;	    /* those that the events mention, with repeats */
+	VEC(uint32_t) stacks;	    /* those that the events mention, with some repeats */
+	uint32_t recent_stacks[RECENT_STACKS];
 
 	VEC(struct text) columns; /* those beyond column_count are spare */
 	uint32_t column_count;
