@@ -240,7 +240,8 @@ def test_attaching_switches_a_running_program_on_and_off(tmp_path):
 
 
 LATE_LOADER = """
-import ctypes, sys, time
+import ctypes, signal, sys, time
+signal.alarm(60)
 print(flush=True)
 sys.stdin.readline()
 weft = ctypes.CDLL(sys.argv[1])

@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from access import confined, record_at
+from access import BECOME_NOBODY, confined, record_at, root_only
 from harness import BUILD, ROOT, WEFT, Trace, program, weft
 
 PRELOAD = BUILD / "src/guest/libweft-preload.so"
@@ -150,6 +150,36 @@ def test_a_musl_program_runs(record, tmp_path):
     assert record("./musl", options=ALONE).run.stdout == "ran"
 
 
+I386_HELLO = """
+.globl _start
+_start: mov $4, %eax; mov $1, %ebx; mov $text, %ecx; mov $3, %edx; int $0x80
+        mov $1, %eax; mov $0, %ebx; int $0x80
+text:   .ascii "ran"
+"""
+
+
+def test_a_32_bit_program_runs_and_its_calls_are_not_misnamed(bpf, record, tmp_path):
+    build = "gcc -m32 -nostdlib -static -xassembler - -o i386 && ./i386"
+    if subprocess.run(build, shell=True, cwd=tmp_path, input=I386_HELLO, text=True).returncode:
+        pytest.skip("needs a kernel that runs i386 programs")
+    trace = record("./i386")
+    assert trace.run.stdout == "ran" and "32-bit" in trace.notes()
+    assert "stat" not in {event["fields"]["call"] for event in trace.events("syscall.enter")}
+
+
+@root_only
+def test_a_setuid_program_keeps_its_powers_and_is_listed(bpf, public_weft, public):
+    if os.statvfs(public).f_flag & os.ST_NOSUID:
+        pytest.skip("needs a file system that honours setuid")
+    binary = shutil.copy("/usr/bin/id", public)
+    os.chown(binary, 12345, 0)
+    os.chmod(binary, 0o4755)
+    run = subprocess.run([public_weft, "record", "--", *BECOME_NOBODY, binary, "-u"], cwd=public,
+                         capture_output=True, text=True, check=True)
+    assert run.stdout == "12345\n" and f"not recorded in {binary}" in run.stderr
+    assert all(line.startswith("weft: ") for line in run.stderr.splitlines())
+
+
 def test_under_two_recorders_the_inner_one_gets_the_calls(record, tmp_path):
     outer = record(WEFT, "record", *ALONE, "-o", "inner.weft", "--", awkward(), "switch_stacks",
                    options=ALONE)
@@ -186,8 +216,11 @@ def test_there_is_room_for_ten_thousand_threads_with_the_smallest_stacks(act):
     assert counts["thread.start"] == counts["thread.exit"] == 10_000
 
 
-def test_ended_threads_give_their_memory_back(record):
-    assert record(scribbler(), "churn", options=ALONE).info()["counts"]["thread.exit"] == 2000
+@pytest.mark.parametrize("threads", [2000, pytest.param(100_000, marks=pytest.mark.slow)])
+def test_ended_threads_give_their_memory_back(record, threads):
+    trace = record(scribbler(), "churn", options=ALONE, env=os.environ | {"THREADS": str(threads)},
+                   timeout=600)
+    assert trace.info()["counts"]["thread.exit"] == threads
 
 
 def test_no_wait_is_interrupted(record):

@@ -7,6 +7,7 @@ import resource
 import signal
 import stat
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -122,6 +123,25 @@ def test_a_caught_signal_passes_through_and_the_recording_goes_on(tmp_path):
         recorder.terminate()
         assert recorder.wait() == 9
     assert Trace(tmp_path / "t.weft").info()["complete"]
+
+
+def test_ctrl_c_reaches_the_command_once(tmp_path):
+    counter = """if True:
+        import signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        print(flush=True)
+        signal.sigwait([signal.SIGINT])
+        exit(2 if signal.sigtimedwait([signal.SIGINT], 0.3) else 1)"""
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(["setsid", "--ctty", WEFT, "record", *QUICK, sys.executable, "-c",
+                           counter], cwd=tmp_path, stdin=terminal,
+                          stdout=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        os.write(keyboard, b"\x03")
+        assert recorder.wait() == 1
+    os.close(keyboard)
+    os.close(terminal)
+    assert Trace(tmp_path / "trace.weft").info()["complete"]
 
 
 def test_a_killed_recorder_leaves_a_trace_and_a_running_command(tmp_path):

@@ -1,5 +1,6 @@
 /* The table of sources, and the services that source.h promises them. */
 #include <sys/epoll.h>
+#include <sys/resource.h>
 
 #include "base/text.h"
 #include "record/stacks.h"
@@ -18,6 +19,7 @@ static const struct source_ops *const source_table[] = {
 
 enum {
 	MOST_NOTES = 256,
+	SPARE_DESCRIPTORS = 8,
 	MOST_NAMED_OBJECTS = 1 << 18,
 };
 
@@ -32,10 +34,22 @@ static void turn_off_if(struct recorder *recorder, struct source_slot *slot,
 	recorder->hooks->note(recorder->hooks->context, failure->message);
 }
 
+/* Sources take what they can get, and must leave some for the command's start, /proc and modules.
+ * Gives the limit to go back to. */
+static struct rlimit hold_back_descriptors(void)
+{
+	struct rlimit whole = { 0 };
+	getrlimit(RLIMIT_NOFILE, &whole);
+	rlim_t rest = whole.rlim_cur - MIN(whole.rlim_cur, SPARE_DESCRIPTORS);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ rest, whole.rlim_max });
+	return whole;
+}
+
 struct weft_error *sources_open(struct recorder *recorder)
 {
 	if (!vec_reserve(&recorder->sources, COUNT_OF(source_table)))
 		return error_no_memory();
+	struct rlimit whole = hold_back_descriptors();
 	for (const struct source_ops *const *ops = source_table; *ops; ops++) {
 		struct source *source = NULL;
 		struct weft_error *failure = (*ops)->open(recorder, &source);
@@ -43,6 +57,7 @@ struct weft_error *sources_open(struct recorder *recorder)
 		*slot = (struct source_slot){ .ops = *ops, .source = failure ? NULL : source };
 		turn_off_if(recorder, slot, failure);
 	}
+	setrlimit(RLIMIT_NOFILE, &whole);
 	return NULL;
 }
 
@@ -57,10 +72,12 @@ void sources_prepare(struct recorder *recorder)
 
 void sources_follow(struct recorder *recorder, int32_t pid, bool running)
 {
+	struct rlimit whole = hold_back_descriptors();
 	vec_each(slot, &recorder->sources) {
 		if (slot->source && slot->ops->follow)
 			turn_off_if(recorder, slot, slot->ops->follow(slot->source, pid, running));
 	}
+	setrlimit(RLIMIT_NOFILE, &whole);
 }
 
 static void write_note(struct recorder *recorder, const char *text)

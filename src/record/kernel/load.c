@@ -139,6 +139,8 @@ static struct weft_error *explain_refusal(int code)
 		return error_new(code,
 				 "BPF is refused here; a container needs CAP_BPF, CAP_PERFMON "
 				 "and a seccomp profile that allows bpf()");
+	if (code == EMFILE)
+		return error_new(code, "BPF takes some fifty descriptors; raise `ulimit -Hn`");
 	if (access(BTF_PATH, R_OK))
 		return error_new(ENOENT, "the kernel has no " BTF_PATH
 					 "; use one built with CONFIG_DEBUG_INFO_BTF");

@@ -278,9 +278,11 @@ static void sandbox(void)
 	CHECK(write(STDOUT_FILENO, "safe\n", 5) == 5);
 }
 
-static void work_and_leave(void)
+static NAMED void work_and_leave(void)
 {
-	mark(1);
+	volatile char deep[16 << 10];
+	deep[0] = 1;
+	mark(deep[0]);
 	CHECK(pthread_mutex_lock(&lock) == 0 && pthread_mutex_unlock(&lock) == 0);
 	CHECK(write(STDOUT_FILENO, "safe\n", 5) == 5);
 	syscall(SYS_exit, 0);

@@ -67,7 +67,9 @@ static int bits_set(const _Atomic uint64_t *words, int bits)
 static void churn(void)
 {
 	struct wire_arena *arena = find_arena();
-	for (int i = 0; i < 2000; i++)
+	const char *threads = getenv("THREADS");
+	CHECK(threads);
+	for (long left = strtol(threads, NULL, 10); left > 0; left--)
 		join(spawn(do_nothing, NULL));
 	alarm(30);
 	while (bits_set(arena->slots_taken, WIRE_SLOTS) > 1 ||
