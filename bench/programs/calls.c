@@ -11,7 +11,7 @@ static double cpu_time(void)
 }
 
 /* Long enough for the peer to patch. */
-__attribute__((noinline)) unsigned long step(unsigned long state)
+__attribute__((noinline)) unsigned long stir(unsigned long state)
 {
 	__asm__ volatile("" : "+r"(state));
 	return (state ^ state >> 7) * 31 + 1;
@@ -25,7 +25,7 @@ int main(int argc, char **argv)
 	unsigned long state = 1;
 	double start = cpu_time();
 	for (long i = 0; i < count; i++)
-		state = step(state);
+		state = stir(state);
 	printf("%lu %.2f\n", state, (cpu_time() - start) / (double)count);
 	return 0;
 }

@@ -27,14 +27,14 @@ f{n}: .cfi_startproc
 
 
 def with_weft(workload: Path) -> Run:
-    return record(workload, CALLS, options=["--probe", "step", "--probe-budget", "off"],
+    return record(workload, CALLS, options=["--probe", "stir", "--probe-budget", "off"],
                   expect={"function.enter": CALLS, "function.exit": CALLS})
 
 
 def with_uftrace(workload: Path) -> Run:
     shutil.rmtree("uftrace.data", ignore_errors=True)
-    result = run("uftrace", "record", "-P", "step", "--no-libcall", "--no-event", workload, CALLS)
-    if not re.search(rf"\b{CALLS}\s+step$", run("uftrace", "report").output, re.MULTILINE):
+    result = run("uftrace", "record", "-P", "stir", "--no-libcall", "--no-event", workload, CALLS)
+    if not re.search(rf"\b{CALLS}\s+stir$", run("uftrace", "report").output, re.MULTILINE):
         raise BenchError("uftrace lost calls")
     return result
 
@@ -48,7 +48,7 @@ def call_rows() -> Iterator[Row]:
 
     bare, ours = medians(
         lambda: run(workload, BUDGETED_CALLS).printed,
-        lambda: record(workload, BUDGETED_CALLS, options=["--probe", "step"]).printed,
+        lambda: record(workload, BUDGETED_CALLS, options=["--probe", "stir"]).printed,
     )
     yield times_dearer("a hot call under the default probe budget", ours,
                        "untraced", bare, "ns", None)

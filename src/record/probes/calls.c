@@ -157,24 +157,30 @@ static void make_way(struct probes *probes, struct event_head *head, struct call
 static void enter(struct probes *probes, struct event_head *head, struct calls *calls,
 		  struct probe *probe, struct wire_hit hit, const char *arguments)
 {
-	struct call call = { probe, hit.stack_pointer, .start = head->time };
+	uint16_t chain = 0;
 	if (calls->open.count &&
 	    unlikely(vec_last(&calls->open)->stack_pointer <= hit.stack_pointer)) {
 		make_way(probes, head, calls, probe, hit);
 		if (calls->open.count &&
 		    vec_last(&calls->open)->stack_pointer == hit.stack_pointer) {
-			call.chain = vec_last(&calls->open)->chain + 1;
+			chain = vec_last(&calls->open)->chain + 1;
 			vec_last(&calls->open)->handed_over = false;
 		}
 	}
-	if (unlikely(calls->open.count == DEPTH_LIMIT) || !vec_push(&calls->open, call)) {
+	if (unlikely(calls->open.count == DEPTH_LIMIT ||
+		     !vec_reserve(&calls->open, calls->open.count + 1))) {
 		probe->tally.calls++;
-	} else if (likely(!probe->recipe.threshold)) {
+		return;
+	}
+
+	struct call *call = &calls->open.items[calls->open.count++];
+	*call = (struct call){ probe, hit.stack_pointer, .start = head->time, .chain = chain };
+	if (likely(!probe->recipe.threshold)) {
 		write_waiting(probes, head, calls, calls->open.count - 1);
-		write_enter(probes, head, vec_last(&calls->open), arguments);
+		write_enter(probes, head, call, arguments);
 		calls->settled++;
 	} else if (arguments) {
-		vec_last(&calls->open)->arguments = strdup(arguments);
+		call->arguments = strdup(arguments);
 	}
 }
 

@@ -236,11 +236,13 @@ static inline union weft_cell *add_row(struct writer *writer, const struct event
 
 static const struct weft_bytes *copy_value(struct batch *batch, const char *data, size_t size)
 {
+	static const struct weft_bytes empty = { "", 0 };
+	if (!size)
+		return &empty;
 	batch->values -= sizeof(struct weft_bytes) + (size + 7) / 8 * 8;
 	struct weft_bytes *copy = (struct weft_bytes *)batch->values;
 	*copy = (struct weft_bytes){ (char *)(copy + 1), size };
-	if (size)
-		memcpy(copy + 1, data, size);
+	memcpy(copy + 1, data, size);
 	return copy;
 }
 
