@@ -134,6 +134,19 @@ def test_the_budget_thins_the_hot_probe_and_spares_the_other(start, trace):
     assert (rows["serve"]["timed_calls"], rows["serve"]["note"]) == (1, "")
 
 
+def test_calls_are_counted_and_not_lost_while_the_recorder_is_held_up(start, trace):
+    running = start(WEFT, "record", "-o", trace.path, *probing("leaf@count"), "--probe-budget",
+                    "100%", "--freq", 0, calls_program(), "repeat-when-told", 3_000_000)
+    running.process.send_signal(signal.SIGSTOP)
+    running.serve()
+    running.process.send_signal(signal.SIGCONT)
+    running.finish()
+    row, info = table(trace)["leaf"], trace.info()
+    assert (row["calls"], info["lost"]) == (6_000_000, 0)
+    assert 0 < row["timed_calls"] < row["calls"]
+    assert any("only counted" in note for note in info["notes"])
+
+
 @pytest.mark.parametrize("options", [["--probe-budget", "off"], ["--on-full", "block"]])
 def test_the_budget_can_be_turned_off(record, options):
     trace = record(calls_program(), "repeat", 1_000_000, options=["--probe", "leaf@count", *options])

@@ -152,6 +152,24 @@ static ALWAYS_INLINE void count_call(uint32_t probe)
 				  1, memory_order_relaxed);
 }
 
+/* The recorder keeps the budget, and cannot while it is far behind. */
+static bool is_overrun(void)
+{
+	uint32_t limit = probe_arena->probes.backlog_limit;
+	return limit && probe_arena->backlog > limit;
+}
+
+static void count_instead(const struct wire_hit *hit, bool entry)
+{
+	note_missed(hit);
+	if (!entry)
+		return;
+	count_call(wire_word_probe(hit->word));
+	/* After the count, as the recorder clears this before it reads the counters. */
+	if (!probe_arena->probes.overrun)
+		probe_arena->probes.overrun = true;
+}
+
 static NOINLINE void record_hit(struct probe_frame *frame)
 {
 	uint32_t probe = wire_word_probe(frame->word);
@@ -164,11 +182,15 @@ static NOINLINE void record_hit(struct probe_frame *frame)
 	else if (site == WIRE_SITE_ENTRY && is_detour(frame->stack[0]))
 		site = WIRE_SITE_ENTRY_WITHIN;
 
+	bool entry = site == WIRE_SITE_ENTRY || site == WIRE_SITE_ENTRY_WITHIN;
+	struct wire_hit hit = { (uintptr_t)frame->stack, wire_site_word(probe, site), 0 };
+	if (is_overrun()) {
+		count_instead(&hit, entry);
+		return;
+	}
 	if (missed && write_hit(&(struct wire_hit){ missed, WIRE_SITE_GAP, 0 }, guest_stamp()))
 		missed = 0;
 
-	bool entry = site == WIRE_SITE_ENTRY || site == WIRE_SITE_ENTRY_WITHIN;
-	struct wire_hit hit = { (uintptr_t)frame->stack, wire_site_word(probe, site), 0 };
 	if (entry || site == WIRE_SITE_RETURN || site == WIRE_SITE_DETOUR)
 		hit.capture = (setting_of(probe) >> WIRE_LEVEL_BITS) % WIRE_PROBE_CAPTURES;
 	if (missed)

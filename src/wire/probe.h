@@ -160,6 +160,10 @@ struct wire_probe_link {
 struct wire_probes {
 	_Atomic uint32_t wanted;   /* whether processes should ask to be patched */
 	_Atomic uint32_t doorbell; /* a futex, rung after each request */
+	/* With a backlog above this, calls are only counted, and `overrun` is set. 0 for no limit.
+	 */
+	_Atomic uint32_t backlog_limit;
+	_Atomic uint32_t overrun;
 	_Atomic uint32_t call_ticks[WIRE_PROBE_LEVELS];
 	_Atomic uint16_t settings[WIRE_PROBES];
 	struct wire_capture captures[WIRE_PROBE_CAPTURES];

@@ -21,6 +21,7 @@ enum {
 	USUAL_TIMED_CALL = 50,
 	USUAL_COUNTED_CALL = 10,
 	DEAREST_CALL = 5000,
+	BACKLOG_LIMIT = 48 << 20, /* about as many hits as the savings pay for */
 	HIT_SIZE = sizeof(struct wire_record) + sizeof(uint64_t),
 };
 
@@ -44,16 +45,25 @@ static double call_cost(const struct probes *probes, enum wire_probe_level level
 	return MIN(cost, DEAREST_CALL);
 }
 
-void budget_begin(struct budget *budget, uint64_t now)
+void budget_begin(struct probes *probes, uint64_t now)
 {
-	*budget = (struct budget){ now, now + WINDOW, .counters_read = now, .cpus = get_nprocs() };
+	const struct record_options *options = recorder_options(probes->recorder);
+	probes->budget =
+		(struct budget){ now, now + WINDOW, .counters_read = now, .cpus = get_nprocs(),
+				 .share = options->block_when_full ? 0 : options->probe_budget };
+	probes->arena->probes.backlog_limit = probes->budget.share > 0 ? BACKLOG_LIMIT : 0;
 }
 
 void budget_read_counters(struct probes *probes)
 {
+	bool overrun = atomic_exchange(&probes->arena->probes.overrun, false);
+	if (overrun)
+		recorder_note(probes->recorder,
+			      "probed calls came faster than they could be recorded, so some were "
+			      "only counted; --on-full block times every call");
 	vec_each(each, &probes->all) {
 		struct probe *probe = *each;
-		if (!probe || probe->allowed == WIRE_PROBE_TIMING)
+		if (!probe || (probe->allowed == WIRE_PROBE_TIMING && !overrun))
 			continue;
 		uint64_t sum = 0;
 		for (size_t stripe = 0; stripe < WIRE_PROBE_STRIPES; stripe++)
@@ -130,10 +140,10 @@ static double debt_to_come(const struct probes *probes, const struct costs *cost
 	return MAX(0, MIN(rate * (double)lag, waiting * costs->timed_hit));
 }
 
-static void settle(struct probes *probes, double share, uint64_t until, uint64_t now)
+static void settle(struct probes *probes, uint64_t until, uint64_t now)
 {
 	struct budget *budget = &probes->budget;
-	double window = (double)(until - budget->since);
+	double share = budget->share, window = (double)(until - budget->since);
 	struct costs costs = { call_cost(probes, WIRE_PROBE_TIMING, USUAL_TIMED_CALL) / 2,
 			       call_cost(probes, WIRE_PROBE_COUNTING, USUAL_COUNTED_CALL),
 			       uprobes_hit_cost(probes),
@@ -157,12 +167,11 @@ static void settle(struct probes *probes, double share, uint64_t until, uint64_t
 
 void budget_enforce(struct probes *probes, uint64_t time)
 {
-	const struct record_options *options = recorder_options(probes->recorder);
 	struct budget *budget = &probes->budget;
 	uint64_t now = monotonic_now();
 	budget_read_counters(probes);
-	if (options->probe_budget > 0 && !options->block_when_full && !probes->stopped)
-		settle(probes, options->probe_budget, time, now);
+	if (budget->share > 0 && !probes->stopped)
+		settle(probes, time, now);
 
 	budget->since = time;
 	budget->due = time + WINDOW;

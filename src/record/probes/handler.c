@@ -41,7 +41,7 @@ static struct weft_error *take_up_wishes(struct probes *probes)
 		shared->settings[level] = level;
 	shared->wanted = true;
 	probes->started = monotonic_now();
-	budget_begin(&probes->budget, probes->started);
+	budget_begin(probes, probes->started);
 	return NULL;
 }
 

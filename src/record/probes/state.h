@@ -93,6 +93,7 @@ struct budget {
 	double debt;	  /* spent beyond the share, in nanoseconds; negative if saved */
 	uint64_t threads; /* a bit for each that had hits, by a hash */
 	int cpus;
+	double share; /* 0 if there is no budget */
 };
 
 struct probes {
@@ -189,7 +190,7 @@ void calls_tick(struct probes *probes, uint64_t time);
 void calls_forget(struct probes *probes, uint32_t thread);
 
 /* budget.c */
-void budget_begin(struct budget *budget, uint64_t now);
+void budget_begin(struct probes *probes, uint64_t now);
 void budget_read_counters(struct probes *probes);
 void budget_enforce(struct probes *probes, uint64_t time);
 

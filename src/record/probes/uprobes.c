@@ -199,11 +199,12 @@ static const char *add_breakpoints(struct uprobes *uprobes, struct attachment *a
 
 	bool set = breakpoints_set(uprobes->program, attachment->pid, fd, list, count,
 				   &attachment->links);
+	bool gone = !set && errno == ESRCH;
 	snprintf(uprobes->refusal, sizeof(uprobes->refusal),
 		 "the kernel refuses a uprobe there: %s", strerror(errno));
 	uprobes->link_count += attachment->links.count;
 	free(list);
-	return set ? NULL : uprobes->refusal;
+	return set || gone ? NULL : uprobes->refusal;
 }
 
 static bool is_current(const struct attachment *attachment)

@@ -154,12 +154,23 @@ static void until_told(void)
 		pthread_join(threads[i], NULL);
 }
 
+static void when_told(long count)
+{
+	puts("ready");
+	fflush(stdout);
+	getchar();
+	repeat((void *)count);
+	puts("0");
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argv[1];
 	long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
 	if (strcmp(mode, "repeat") == 0)
 		printf("%ld\n", (long)repeat((void *)count));
+	if (strcmp(mode, "repeat-when-told") == 0)
+		when_told(count);
 	if (strcmp(mode, "threads") == 0)
 		in_threads(count);
 	if (strcmp(mode, "children") == 0)
