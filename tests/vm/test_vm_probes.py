@@ -1,0 +1,31 @@
+"""Probes on the other kernel, which has only the older kind of uprobe link."""
+
+import test_probes as basics
+from harness import Trace
+from probing import calls_program, counts, places
+from test_vm_kernel import BEGUN
+
+
+def test_uprobes(bpf, record):
+    basics.test_a_static_program_gets_uprobes(bpf, record)
+
+
+def test_markers(bpf, record):
+    basics.test_markers(bpf, record)
+
+
+def test_a_probe_finds_its_function_anywhere_in_the_system(vm, tmp_path):
+    vm(f"""
+        mkfifo /tmp/requests
+        {calls_program()} repeat-when-told 5 </tmp/requests >ready & program=$!
+        exec 3>/tmp/requests
+        while ! test -s ready; do sleep 0.1; done
+        weft record -a --kernel sched --freq 0 --probe calls:leaf --probe-budget off & weft=$!
+        {BEGUN}
+        weft ctl >/dev/null
+        echo >&3; wait $program
+        weft ctl stop; wait $weft
+        rm /tmp/requests
+    """)
+    trace = Trace(tmp_path / "trace.weft")
+    assert counts(trace) == {"leaf": 10} and places(trace)["leaf"]["method"] == "uprobe"
