@@ -1,6 +1,7 @@
 """A program whose every function is probed does just what it does untraced."""
 
 import collections
+import os
 import random
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ import subprocess
 import pytest
 
 from access import need
-from harness import program
+from harness import PROGRAMS, program
 from probing import EVERY_CALL, calls_program, counts, needs_patches, places, probing, table, tree
 
 pytestmark = needs_patches
@@ -92,6 +93,16 @@ def test_go_is_never_patched(probe_all):
     """Its stacks are small and move. The program stands in for Go by the linker's mark."""
     trace = probe_all(calls_program("-DLIKE_GO"), "repeat", "3", pattern="leaf")
     assert places(trace)["leaf"]["method"] != "patch" and "Go" in places(trace)["leaf"]["reason"]
+
+
+@slow
+def test_go_calls_are_counted_once_while_its_stacks_move(bpf, probe_all, tmp_path):
+    if not shutil.which("go"):
+        pytest.skip("needs go")
+    subprocess.run(["go", "build", "-o", tmp_path / "deep", PROGRAMS / "probes/deep.go"],
+                   env={**os.environ, "GOCACHE": str(tmp_path / "cache")}, check=True)
+    trace = probe_all(tmp_path / "deep", pattern="main.descend@long,long")
+    assert tree(trace) == [f"main.descend({n}, 7) [unseen]" for n in range(300, -1, -1)]
 
 
 def test_uprobes_leave_exceptions_and_coroutines_alone(bpf, probe_all):

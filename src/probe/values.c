@@ -8,13 +8,13 @@ static struct wire_value typed(struct wire_value place, struct value_format form
 	return place;
 }
 
-struct wire_capture capture_of_call(const struct probe_recipe *recipe)
+struct wire_capture capture_of_call(const struct probe_recipe *recipe, bool go)
 {
 	struct wire_capture capture = { .argument_count = recipe->argument_count,
 					.result_count = recipe->result.type != VALUE_IGNORED,
 					.result = typed(place_of_result(), recipe->result) };
 	for (unsigned i = 0; i < recipe->argument_count; i++)
-		capture.arguments[i] = typed(place_of_argument(i), recipe->arguments[i]);
+		capture.arguments[i] = typed(place_of_argument(i, go), recipe->arguments[i]);
 	return capture;
 }
 

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "probe/pattern.h"
 
-/* For a function's integer and pointer arguments, and its result. */
-struct wire_capture capture_of_call(const struct probe_recipe *recipe);
+/* For a function's integer and pointer arguments, and its result. Go has its own convention. */
+struct wire_capture capture_of_call(const struct probe_recipe *recipe, bool go);
 /*
  * For a marker's arguments, given as operands such as "-4@%edi 8@16(%rbp)". Completes the recipe
  * with the marker's own types. An operand that is not understood is ignored.
@@ -17,6 +17,13 @@ void values_format(const struct value_format *formats, size_t count, const void 
 		   struct text *out);
 
 /* Each architecture has these. The first two give places as a function is entered and left. */
-struct wire_value place_of_argument(unsigned index);
+struct wire_value place_of_argument(unsigned index, bool go);
 struct wire_value place_of_result(void);
 bool place_of_operand(const char *operand, struct wire_value *place);
+
+enum {
+	GO_CHECK_LIMIT = 32
+};
+/* How many of a Go function's first GO_CHECK_LIMIT bytes check for room on the stack, and so run
+ * again once it has grown. */
+size_t go_stack_check_size(const uint8_t *code);

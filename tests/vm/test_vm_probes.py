@@ -20,12 +20,12 @@ def test_a_probe_finds_its_function_anywhere_in_the_system(vm, tmp_path):
         {calls_program()} repeat-when-told 5 </tmp/requests >ready & program=$!
         exec 3>/tmp/requests
         while ! test -s ready; do sleep 0.1; done
-        weft record -a --kernel sched --freq 0 --probe calls:leaf --probe-budget off & weft=$!
+        weft record -a --freq 0 --probe calls:leaf --probe-budget off 3>&- & weft=$!
         {BEGUN}
-        weft ctl >/dev/null
-        echo >&3; wait $program
+        while ! weft info | grep -q calls:leaf; do kill -0 $weft; echo >&3; sleep 0.5; done
+        echo >&3; exec 3>&-; wait $program
         weft ctl stop; wait $weft
         rm /tmp/requests
     """)
     trace = Trace(tmp_path / "trace.weft")
-    assert counts(trace) == {"leaf": 10} and places(trace)["leaf"]["method"] == "uprobe"
+    assert counts(trace)["leaf"] >= 10 and places(trace)["leaf"]["method"] == "uprobe"

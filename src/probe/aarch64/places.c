@@ -3,12 +3,13 @@
 
 enum {
 	ARGUMENT_REGISTERS = 8,
+	GO_ARGUMENT_REGISTERS = 16,
 	DWARF_SP = 31,
 };
 
-struct wire_value place_of_argument(unsigned index)
+struct wire_value place_of_argument(unsigned index, bool go)
 {
-	if (index < ARGUMENT_REGISTERS)
+	if (index < (go ? GO_ARGUMENT_REGISTERS : ARGUMENT_REGISTERS))
 		return (struct wire_value){ .place = WIRE_IN_REGISTER, .base = index };
 	return (struct wire_value){ .place = WIRE_IN_MEMORY,
 				    .base = DWARF_SP,
@@ -19,6 +20,18 @@ struct wire_value place_of_argument(unsigned index)
 struct wire_value place_of_result(void)
 {
 	return (struct wire_value){ .place = WIRE_IN_REGISTER, .base = 0 };
+}
+
+/* The check begins with ldr x16, [x28, #16], and ends in b.ls. */
+size_t go_stack_check_size(const uint8_t *code)
+{
+	uint32_t words[GO_CHECK_LIMIT / sizeof(uint32_t)];
+	memcpy(words, code, sizeof(words));
+	for (size_t i = 1; words[0] == 0xf9400b90 && i < COUNT_OF(words); i++) {
+		if ((words[i] & 0xff00001f) == 0x54000009)
+			return (i + 1) * sizeof(*words);
+	}
+	return 0;
 }
 
 /* Gives what follows the register, or NULL. */

@@ -1,4 +1,4 @@
-/* The System V calling convention, and operands in AT&T syntax. */
+/* The calling conventions of System V and of Go, and operands in AT&T syntax. */
 #include "probe/values.h"
 #include "probe/x86_64/decode.h"
 
@@ -14,21 +14,34 @@ static const char *const register_names[][4] = {
 	{ "r14", "r14d", "r14w", "r14b" }, { "r15", "r15d", "r15w", "r15b" },
 };
 
-struct wire_value place_of_argument(unsigned index)
+struct wire_value place_of_argument(unsigned index, bool go)
 {
+	static const uint8_t go_registers[] = { 0, 3, 2, 5, 4, 8, 9, 10, 11 };
 	static const uint8_t registers[] = { 5, 4, 1, 2, 8, 9 };
-	if (index < COUNT_OF(registers))
-		return (struct wire_value){ .place = WIRE_IN_REGISTER, .base = registers[index] };
+	size_t count = go ? COUNT_OF(go_registers) : COUNT_OF(registers);
+	if (index < count)
+		return (struct wire_value){ .place = WIRE_IN_REGISTER,
+					    .base = (go ? go_registers : registers)[index] };
 	/* The rest lie above the return address. */
 	return (struct wire_value){ .place = WIRE_IN_MEMORY,
 				    .base = DWARF_RSP,
-				    .offset = (index - COUNT_OF(registers) + 1) * sizeof(uint64_t),
+				    .offset = (index - count + 1) * sizeof(uint64_t),
 				    .size = sizeof(uint64_t) };
 }
 
 struct wire_value place_of_result(void)
 {
 	return (struct wire_value){ .place = WIRE_IN_REGISTER, .base = 0 };
+}
+
+/* The check compares %rsp or %r12 with 16(%r14), and ends in a short or a near jbe. */
+size_t go_stack_check_size(const uint8_t *code)
+{
+	const uint8_t *compare = memmem(code, GO_CHECK_LIMIT - 8, "\x3b\x66\x10", 3);
+	const uint8_t *branch = compare ? compare + 3 : NULL;
+	if (branch && branch[0] == 0x76)
+		return branch + 2 - code;
+	return branch && branch[0] == 0x0f && branch[1] == 0x86 ? branch + 6 - code : 0;
 }
 
 /* Gives what follows the register, or NULL. */

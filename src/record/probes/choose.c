@@ -185,7 +185,7 @@ static void set_recipe(struct probes *probes, struct probe *probe, struct probe_
 {
 	struct wire_capture capture = probe->marker
 					      ? capture_of_marker(probe->marker->arguments, &recipe)
-					      : capture_of_call(&recipe);
+					      : capture_of_call(&recipe, probe_is_go(probe));
 	probe->recipe = recipe;
 	probe->capture = 0;
 	if (!capture.argument_count && !capture.result_count)

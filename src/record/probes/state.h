@@ -148,6 +148,12 @@ static inline bool probe_needs_sites(const struct probe *probe)
 	return probe->chosen && probe->allowed != WIRE_PROBE_OFF;
 }
 
+/* The C functions of a Go program have no package in their names. */
+static inline bool probe_is_go(const struct probe *probe)
+{
+	return probe->module->image->go && !probe->marker && strchr(probe->name, '.');
+}
+
 /* place.c: brings processes in line. */
 enum occasion {
 	OCCASION_SCAN,

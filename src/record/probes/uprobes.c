@@ -9,6 +9,7 @@
 
 #include "record/probes/state.h"
 
+#include "probe/values.h"
 #include "record/probes/breakpoints.h"
 #include "wire/uprobe.h"
 
@@ -176,6 +177,15 @@ static const char *find_exits(struct probes *probes, struct probe *probe, struct
 	return NULL;
 }
 
+static uint64_t entry_of(const struct probe *probe)
+{
+	const struct image *image = probe->module->image;
+	const struct image_symbol *function = image_function_at(image, probe->address);
+	const uint8_t *code = image_bytes(image, probe->address, GO_CHECK_LIMIT);
+	size_t skipped = probe_is_go(probe) && code ? go_stack_check_size(code) : 0;
+	return probe->address + (skipped && skipped < function->size ? skipped : 0);
+}
+
 /* The entry goes last, so that no call begins before its end can be seen, and so that it runs
  * first where one instruction is both. */
 static const char *add_breakpoints(struct uprobes *uprobes, struct attachment *attachment, int fd,
@@ -193,7 +203,7 @@ static const char *add_breakpoints(struct uprobes *uprobes, struct attachment *a
 	struct breakpoint *list = calloc(count, sizeof(*list));
 	if (!list)
 		return "out of memory";
-	struct site entry = { probe->address, probe->marker ? WIRE_SITE_MARKER : WIRE_SITE_ENTRY };
+	struct site entry = { entry_of(probe), probe->marker ? WIRE_SITE_MARKER : WIRE_SITE_ENTRY };
 	for (size_t i = 0; i < count; i++)
 		list[i] = breakpoint_at(attachment, i + 1 < count ? exits->list.items[i] : entry);
 

@@ -158,9 +158,11 @@ static void when_told(long count)
 {
 	puts("ready");
 	fflush(stdout);
-	getchar();
-	repeat((void *)count);
-	puts("0");
+	while (getchar() != EOF) {
+		repeat((void *)count);
+		puts("0");
+		fflush(stdout);
+	}
 }
 
 int main(int argc, char **argv)
