@@ -221,7 +221,7 @@ static void put_resources(struct page *page, const bool *used, struct text *out)
 		json_open_object(out, NULL);
 		json_string(out, "name", text_string(&name));
 		json_string(out, "kind", resource_kind_name(resource->kind));
-		json_uint(out, "process", resource->process);
+		json_uint(out, "address", resource->address);
 		json_bool(out, "isLock", resource_is_lock(resource));
 		json_close_object(out);
 	}

@@ -1,18 +1,14 @@
 // A deadlock as a ring: each thread waits for a thing that the next one holds.
 import {svg} from './dom.js';
+import {shortened} from './format.js';
 
 /** @import {CycleMember} from './summary.js' */
 /** @import {View} from './view.js' */
 
-const BOX = {width: 156, height: 38};
-const LONGEST_NAME = 23;
+const BOX = {width: 170, height: 38};
+const LONGEST_NAME = 22;
 
 /** @typedef {{x: number, y: number}} Point */
-
-/** @param {string} name */
-function shortened(name) {
-  return name.length > LONGEST_NAME ? `${name.slice(0, 10)}…${name.slice(-12)}` : name;
-}
 
 /**
  * Where the line from one box's centre towards another leaves the first.
@@ -60,8 +56,8 @@ function box({x, y}, kind, name, note) {
   return svg('g', {class: kind, transform: `translate(${x} ${y})`},
     svg('title', {}, `${name} ${note}`),
     svg('rect', {x: -width / 2, y: -height / 2, width, height, rx: kind === 'member' ? 6 : height / 2}),
-    svg('text', {y: note ? -7 : 0}, shortened(name)),
-    svg('text', {y: 9, class: 'note'}, shortened(note)));
+    svg('text', {y: note ? -7 : 0}, shortened(name, LONGEST_NAME)),
+    svg('text', {y: 9, class: 'note'}, shortened(note, LONGEST_NAME + 6)));
 }
 
 /**
@@ -71,7 +67,7 @@ function box({x, y}, kind, name, note) {
  */
 export function cycleFigure(view, title, cycle) {
   const {trace} = view;
-  const [across, down] = [Math.max(65 * cycle.length, 140), Math.max(36 * cycle.length, 80)];
+  const [across, down] = [Math.max(82 * cycle.length, 140), Math.max(32 * cycle.length, 80)];
   /** @param {number} step two for each member */
   const pointAt = step => {
     const angle = Math.PI * step / cycle.length;

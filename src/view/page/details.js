@@ -1,9 +1,10 @@
 // What the selected interval is: its facts, and the stacks that go with it.
-import {fill, html, link, nothing, swatch} from './dom.js';
+import {fill, html, link, nothing, styled, swatch} from './dom.js';
 import {count, counted, duration, moment, size} from './format.js';
 import {COLOURS, STATES} from './palette.js';
 import {labelOf, slotOf} from './rows.js';
 import {ACTIVITY, PARTIES, SLICE} from './summary.js';
+import {entry} from './trace.js';
 import {holdBehind, holderDoing, mostOf, usualStack, wakerStack} from './waits.js';
 
 /** @import {Child} from './dom.js' */
@@ -15,6 +16,7 @@ const KIND_TITLES = {
   calls: 'System call', spans: 'Span', tasks: 'Span', probes: 'Probed call', marks: 'Event',
   sampled: 'Sampled in', counter: 'Counter', holds: 'Held by', cpu: 'Running', interrupts: 'Interrupt',
 };
+const MOST_PARTS = 8;
 const THREAD_KINDS = ['states', 'calls', 'spans', 'probes', 'marks', 'sampled'];
 
 /**
@@ -113,16 +115,17 @@ class Account {
     const [key, activity, waker] = track.keys.map(column => column[row]);
     const {resource, call, stack, flags} = trace.activities[activity];
     const awaited = trace.summary.resources[resource];
+    const [callName] = trace.summary.calls[call];
     this.fact('Waited for', awaited && !awaited.name.startsWith(awaited.kind) && `${awaited.kind} `,
-      awaited && html('code', '', awaited.name));
-    this.fact('In call', trace.summary.calls[call][0]);
+      awaited && html('code', '', trace.resourceName(resource)), awaited && callName && ', in ',
+      callName && html('code', '', callName));
     this.stack('Waiter', trace.threadName(track.owner), stack);
 
     const behind = holdBehind(trace, item);
     const holder = behind?.hold.track.keys[0][behind.hold.row];
     if (behind && holder) {
       this.fact('Held by', link(trace.threadName(holder), () => this.view.visit(behind.hold)),
-        behind.others > 0 && `, and in turn by ${counted(behind.others, 'other')}`);
+        behind.others > 0 && `, and ${counted(behind.others, 'other')}`);
       this.holder(behind.hold, item);
     }
     if (!waker) {
@@ -163,6 +166,35 @@ class Account {
     }
   }
 
+  /**
+   * Where the thread's time went during a span or a call.
+   * @param {Item} item
+   */
+  split({track, row}) {
+    const {trace} = this;
+    const states = trace.track('states', track.owner);
+    if (!states || track.count(row) > 1) return;
+    /** @type {Map<string, {state: string, time: number, longest: number}>} */
+    const parts = new Map();
+    states.each(track.interval(row), (each, share) => {
+      const part = entry(parts, describeState(trace, {track: states, row: each}),
+        () => ({state: trace.state(states, each), time: 0, longest: each}));
+      part.time += states.time(each) * share;
+      if (states.longest(each) > states.longest(part.longest)) part.longest = each;
+    });
+    const heaviest = [...parts].sort(([, a], [, b]) => b.time - a.time).slice(0, MOST_PARTS);
+    if (!heaviest.length) return;
+    this.stacks.push(html('section', 'stack split', html('h3', '', 'Where its time went'),
+      html('div', 'shares', ...heaviest.map(([, {state, time}]) =>
+        styled(html('i', ''), {'--colour': `var(--${state})`, 'flex': `${time}`}))),
+      ...heaviest.map(([name, {state, time, longest}]) => html('div', 'headline', swatch(state),
+        link(name, () => this.view.visit({track: states, row: longest})),
+        html('span', 'length', duration(time))))));
+    const stack = trace.activities[states.keys[1][heaviest[0][1].longest]].stack
+      || usualStack(trace, track.owner, track.interval(row));
+    if (stack) this.stack('Mostly in', '', stack);
+  }
+
   /** @param {Item} item */
   tell(item) {
     const {trace} = this;
@@ -170,6 +202,10 @@ class Account {
     const {from, to} = track.interval(row);
     const [key, second, third] = track.keys.map(column => column[row]);
     this.fact('Thread', THREAD_KINDS.includes(track.kind) && trace.threadName(track.owner));
+    const process = trace.summary.threads[track.owner]?.process;
+    if (track.kind === 'states' && process && trace.summary.processes.length > 2) {
+      this.fact('Process', trace.summary.processes[process].command);
+    }
     this.fact(to > from ? 'From' : 'At', moment(from, (to - from) / 100));
     this.fact('Longest', track.count(row) > 1 && to > from && duration(track.longest(row)));
     switch (track.kind) {
@@ -188,13 +224,15 @@ class Account {
         return this.holder(item, item);
       case 'calls':
         this.fact('Moved', track.amount(row) > 0 && size(track.amount(row)));
-        return this.fact('Result', third > 0 && 'failed');
+        this.fact('Result', third > 0 && 'failed');
+        return this.split(item);
       case 'sampled':
         return this.stack('First sample', '', trace.activities[second].stack);
       case 'marks':
         return this.fact('Fields', this.fieldsOf(item));
       default:
-        return this.fact(track.kind === 'probes' ? 'Values' : 'Tags', trace.strings[second]);
+        this.fact(track.kind === 'probes' ? 'Values' : 'Tags', trace.strings[second]);
+        return THREAD_KINDS.includes(track.kind) ? this.split(item) : undefined;
     }
   }
 
@@ -207,14 +245,14 @@ class Account {
 }
 
 /**
- * "running", or "waiting in fsync /srv/journal"
+ * "running", or "waiting: fsync /srv/journal"
  * @param {Trace} trace
  * @param {Item} item
  */
 function describeState(trace, {track, row}) {
   const state = trace.state(track, row);
-  if (state === 'running' || state === 'runnable') return STATES[state].replace(/^./, c => c.toLowerCase());
-  return `waiting: ${labelOf(trace, track, row)}`;
+  if (state === 'running') return state;
+  return state === 'runnable' ? 'waiting for a CPU' : `waiting: ${labelOf(trace, track, row)}`;
 }
 
 /** @param {View} view */

@@ -25,7 +25,7 @@ function longestExample(trace, finding) {
   const inFunction = trace.stacks.having(frame => frame.function === finding.function);
   const isShared = finding.class === 'lock' || finding.class === 'barrier';
   const fits = trace.activities.map(({resource, stack}) => finding.class === 'runqueue'
-    || (isShared ? trace.resourceName(resource) === finding.resource : inFunction[stack] > 0));
+    || (isShared ? trace.summary.resources[resource]?.name === finding.resource : inFunction[stack] > 0));
   let best = null;
   let longest = 0;
   for (const track of trace.tracks('states', finding.class === 'runqueue' ? finding.thread : undefined)) {

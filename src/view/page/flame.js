@@ -12,6 +12,7 @@ import {treeOf} from './profiles.js';
 
 const ROW_HEIGHT = 21;
 const NARROWEST = 0.002;
+const NARROWEST_NAMED = 0.03;
 
 /** @type {Map<Profile, string[]>} The names that lead to the frame that is zoomed to. */
 const zooms = new Map();
@@ -78,7 +79,7 @@ export function flameGraph(view, profile, lacking) {
     const colour = colourOf(branch);
     const veiled = view.matches && !view.matches.test(branch.name);
     return styled(html('button', {
-      class: `frame ${colour}${veiled ? ' veiled' : ''}`,
+      class: `frame ${colour}${veiled ? ' veiled' : ''}${width < NARROWEST_NAMED ? ' narrow' : ''}`,
       tabindex: path.length ? -1 : 0,
       onclick: () => {
         zooms.set(profile, path);

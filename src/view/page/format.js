@@ -32,7 +32,7 @@ export function moment(nanoseconds, step, latest = nanoseconds) {
 }
 
 const GROUPED = new Intl.NumberFormat('en-US', {maximumFractionDigits: 0});
-const SIGNIFICANT = new Intl.NumberFormat('en-US', {maximumSignificantDigits: 6});
+const DECIMAL = new Intl.NumberFormat('en-US', {maximumSignificantDigits: 15});
 
 /** @param {number} value */
 export function count(value) {
@@ -48,16 +48,32 @@ export function counted(value, noun) {
   return `${count(value)} ${noun}${Math.round(value) === 1 ? '' : 's'}`;
 }
 
-/** @param {number} value */
-export function quantity(value) {
-  return Math.abs(value) >= 1e15 ? value.toExponential(3) : SIGNIFICANT.format(value);
-}
-
 /** @param {number} bytes */
 export function size(bytes) {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
   const unit = ['B', 'kB', 'MB', 'GB', 'TB'][power];
   return `${power ? threeDigits(bytes / 1024 ** power) : Math.round(bytes)} ${unit}`;
+}
+
+/**
+ * A counter's value, in the unit that its name ends with.
+ * @param {string} name
+ * @param {number} value
+ */
+export function reading(name, value) {
+  if (value >= 0 && name.endsWith('bytes')) return size(value);
+  if (value >= 0 && name.endsWith('seconds')) return duration(value * 1e9);
+  return Math.abs(value) >= 1e15 ? value.toExponential(3) : DECIMAL.format(value);
+}
+
+/**
+ * Leaves out the middle of a long name. A lock that has no name of its own goes by its address.
+ * @param {string} name
+ * @param {number} most
+ */
+export function shortened(name, most) {
+  const brief = name.length > most ? name.replace(/^(\w+) .* \((0x\w+)\)$/, '$1 $2') : name;
+  return brief.length > most ? `${brief.slice(0, most / 2 - 1)}…${brief.slice(-most / 2)}` : brief;
 }
 
 /** @param {number} share */

@@ -10,7 +10,7 @@ import {bisect} from './tracks.js';
 
 /**
  * @typedef {object} Lane
- * @property {'heading' | 'main' | 'minor'} rank
+ * @property {'heading' | 'main' | 'minor' | 'aside'} rank
  * @property {number} top
  * @property {number} height
  * @property {string} title
@@ -23,10 +23,15 @@ import {bisect} from './tracks.js';
  * @property {boolean} [open]
  */
 
-const HEIGHT = {heading: 26, main: 24, minor: 16, marks: 12, counter: 36};
+const HEIGHT = {heading: 26, main: 24, minor: 16, aside: 20, marks: 12, counter: 36};
 const MOST_LOCKS = 12;
 const MANY_CPUS = 8;
 const FEW_THREADS = 4;
+const FEW_PROCESSES = 4;
+const FEWEST_SAMPLES = 20;
+const FEWEST_IDLE = 3;
+/** The names of the counters that weft measures begin so. */
+const MEASURED = 'process.';
 
 /** @param {Track} track */
 function totalTime(track) {
@@ -82,16 +87,19 @@ export class Lanes {
       ? this.byThread.get(track.owner) : this.all.find(lane => lane.track === track));
     if (find() && track.kind !== 'samples') return find();
     const process = this.trace.summary.threads[track.owner]?.process;
+    const toThread = ['processes', `process ${process}`];
+    if (this.trace.idle.has(track.owner)) toThread.push(`idle ${process}`);
+    const inThread = [...toThread, `thread ${track.owner}`];
     const folds = {
       holds: ['locks', 'more locks'],
       cpu: ['cpus'],
       interrupts: ['cpus'],
-      tasks: [`process ${track.owner}`],
-      counter: [`process ${track.owner}`],
-      calls: [`process ${process}`, `thread ${track.owner}`],
-      samples: [`process ${process}`, `thread ${track.owner}`],
-      sampled: [`process ${process}`, `thread ${track.owner}`],
-    }[track.kind] ?? [`process ${process}`];
+      tasks: ['processes', `process ${track.owner}`],
+      counter: ['processes', `process ${track.owner}`, `use ${track.owner}`],
+      calls: inThread,
+      samples: inThread,
+      sampled: inThread,
+    }[track.kind] ?? toThread;
     for (const fold of folds) this.opened.set(fold, true);
     this.layOut();
     return find();
@@ -135,8 +143,8 @@ export class Lanes {
     if (path) this.add({rank: 'main', title: 'Critical path', track: path, colour: 'path'});
     this.addCpus();
     this.addLocks();
-    for (const [process, threads] of this.threadsByProcess) this.addProcess(process, threads);
-    if (!this.threadsByProcess.has(0)) this.addCounters(0);
+    this.addProcesses();
+    if (!this.threadsByProcess.has(0)) this.addCounters(0, false);
     this.height += 8;
   }
 
@@ -160,23 +168,48 @@ export class Lanes {
       {rank: 'heading', title: 'Locks', note: `${locks.length}`, caption, fold: 'locks'})) return;
     for (const [at, track] of locks.entries()) {
       const title = counted(locks.length - at, 'more lock');
-      if (at === MOST_LOCKS && !this.addFold({rank: 'main', title, fold: 'more locks'}, false)) break;
+      if (at === MOST_LOCKS && !this.addFold({rank: 'aside', title, fold: 'more locks'}, false)) break;
       this.add({rank: 'main', title: trace.resourceName(track.owner), track}, HEIGHT.main - 3);
-    }
-  }
-
-  /** @param {number} process */
-  addCounters(process) {
-    for (const track of this.trace.tracks('counter', process)) {
-      this.add({rank: 'main', title: this.trace.strings[track.lane], track}, HEIGHT.counter);
     }
   }
 
   /**
    * @param {number} process
-   * @param {number[]} threads
+   * @param {boolean} measured those that weft measured, rather than the program's own
    */
-  addProcess(process, threads) {
+  addCounters(process, measured) {
+    const {trace} = this;
+    const tracks = trace.tracks('counter', process)
+      .filter(({lane}) => trace.strings[lane].startsWith(MEASURED) === measured);
+    const fold = `use ${process}`;
+    if (measured && tracks.length && !this.addFold({rank: 'aside', title: 'Resource use', fold}, false)) {
+      return;
+    }
+    for (const track of tracks) {
+      const title = trace.strings[track.lane].slice(measured ? MEASURED.length : 0);
+      this.add({rank: 'main', title, track}, HEIGHT.counter);
+    }
+  }
+
+  /** Among many processes, as in a build, those of a single thread share one heading. */
+  addProcesses() {
+    const areMany = this.threadsByProcess.size > FEW_PROCESSES && this.trace.summary.hosts.length < 2;
+    const all = [...this.threadsByProcess];
+    const plain = all.filter(([, threads]) => areMany && threads.length === 1);
+    for (const [process, threads] of all) {
+      if (!areMany || threads.length > 1) this.addProcess(process, threads, false);
+    }
+    if (!plain.length || !this.addFold({rank: 'heading', title: 'Processes', note: `${plain.length}`,
+      caption: 'of one thread each', fold: 'processes'})) return;
+    for (const [process, threads] of plain) this.addProcess(process, threads, true);
+  }
+
+  /**
+   * @param {number} process
+   * @param {number[]} threads
+   * @param {boolean} isPlain it shares a heading with others
+   */
+  addProcess(process, threads, isPlain) {
     const {trace} = this;
     const {pid, command} = trace.summary.processes[process];
     const {hosts} = trace.summary;
@@ -184,10 +217,17 @@ export class Lanes {
     const title = process ? trace.processName(process) : 'Other threads';
     const note = pid > 0 ? `${pid}` : '';
     const fold = `process ${process}`;
-    if (!this.addFold({rank: 'heading', title, note, caption: host + command, fold})) return;
-    this.addCounters(process);
+    if (!isPlain && !this.addFold({rank: 'heading', title, note, caption: host + command, fold})) return;
+    this.addCounters(process, false);
     this.addNest('spans', trace.tracks('tasks', process));
-    for (const thread of threads) this.addThread(thread);
+    const idle = threads.filter(thread => trace.idle.has(thread));
+    const foldsIdle = idle.length >= FEWEST_IDLE;
+    for (const thread of threads) if (!foldsIdle || !trace.idle.has(thread)) this.addThread(thread);
+    const idlers = {title: counted(idle.length, 'idle thread'), fold: `idle ${process}`};
+    if (foldsIdle && this.addFold({rank: 'aside', ...idlers}, false)) {
+      for (const thread of idle) this.addThread(thread);
+    }
+    if (!isPlain || this.byThread.get(threads[0])?.open) this.addCounters(process, true);
   }
 
   /** @param {number} thread */
@@ -195,7 +235,10 @@ export class Lanes {
     const {trace} = this;
     const fold = `thread ${thread}`;
     const folds = Boolean(trace.track('samples', thread) ?? trace.track('calls', thread));
-    const open = folds && (this.opened.get(fold) ?? trace.tracks('states').length <= FEW_THREADS);
+    const saysMore = trace.track('spans', thread) ?? trace.track('probes', thread);
+    const atFirst = !saysMore && trace.tracks('states').length <= FEW_THREADS
+      && (trace.track('samples', thread)?.length ?? 0) >= FEWEST_SAMPLES;
+    const open = folds && (this.opened.get(fold) ?? atFirst);
     this.byThread.set(thread, this.add({
       rank: 'main',
       title: trace.threadRole(thread),

@@ -25,7 +25,7 @@ export class Matches {
 
     const strings = trace.strings.map(this.test);
     const stacks = trace.stacks.having(frame => strings[frame.name]);
-    const resources = trace.summary.resources.map(resource => this.test(resource?.name ?? ''));
+    const resources = trace.summary.resources.map((_, at) => this.test(trace.resourceName(at)));
     const calls = trace.summary.calls.map(([name]) => this.test(name));
     const activities = trace.activities.map(({stack, call, resource}) =>
       stacks[stack] > 0 || calls[call] || resources[resource]);
@@ -37,7 +37,7 @@ export class Matches {
     this.search('states', ({keys}, row) => activities[keys[1][row]]);
     this.search('holds', ({keys, owner}, row) => resources[owner] || stacks[keys[1][row]] > 0);
     this.search('counter', ({lane}) => strings[lane]);
-    this.searchSamples(row => stacks[trace.activities[row].stack] > 0, strings);
+    this.searchSamples(activity => stacks[trace.activities[activity].stack] > 0, strings);
     /** The numbers of the events that match, in order. */
     this.events = this.searchEvents(events, stacks);
   }

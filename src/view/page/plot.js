@@ -1,6 +1,6 @@
 // Paints the lanes that are in sight: bars first, as pixels, and then words and lines over them.
 import {placing, ticksOf} from './axis.js';
-import {quantity} from './format.js';
+import {reading} from './format.js';
 import {paintOverlays} from './overlays.js';
 import {SLOTS, pixelOf} from './palette.js';
 import {Raster, contextOf} from './raster.js';
@@ -28,6 +28,7 @@ import {entry} from './trace.js';
  */
 
 const NARROWEST_LABEL = 30;
+const SHORTEST_STUMP = 8;
 const PATH_LINE = 3;
 
 /** @type {Scene['barOf']} */
@@ -51,7 +52,7 @@ function write(context, text, x, y, room) {
   const width = entry(textWidths, text, () => context.measureText(text).width);
   const fitting = Math.floor(text.length * (room - 10) / width);
   if (width <= room) context.fillText(text, x, y);
-  else if (fitting > 2) context.fillText(`${text.slice(0, fitting)}…`, x, y, room);
+  else if (fitting >= SHORTEST_STUMP) context.fillText(`${text.slice(0, fitting)}…`, x, y, room);
 }
 
 /** @type {Map<Track, [low: number, high: number]>} */
@@ -90,8 +91,11 @@ function paintCounter({view, context, palette, place, width}, lane, track) {
   line.lineTo(left, bottom);
   context.fillStyle = `${palette.fills[SLOTS.running]}38`;
   context.fill(line);
-  context.fillStyle = palette.faint;
-  context.fillText(quantity(high), 5, top + 6);
+  const scale = `up to ${reading(view.trace.strings[track.lane], high)}`;
+  context.fillStyle = `${palette.surface}d0`;
+  context.fillRect(0, top, context.measureText(scale).width + 10, 14);
+  context.fillStyle = palette.soft;
+  context.fillText(scale, 5, top + 7);
 }
 
 export class Plot {
@@ -165,9 +169,9 @@ export class Plot {
     if (!track || track.kind === 'counter') return [];
 
     // Neighbours of one colour need a gap, but states always differ from their neighbours.
-    const gap = track.kind === 'states' || track.kind === 'path' ? 0 : 1;
+    const gap = track.kind === 'states' || track.kind === 'path' ? 0 : 2;
     const wide = raster.gather(track, slotsOf(view.trace, track), view.window, (left, right, slot) =>
-      raster.fill(left, right - (right - left > 4 ? gap : 0), top, bottom, palette.pixels[slot]));
+      raster.fill(left, right - (right - left > 5 ? gap : 0), top, bottom, palette.pixels[slot]));
     const least = Math.round((track.kind === 'marks' ? 8 : 2) * devicePixelRatio);
     raster.stack(palette, top, bottom, least);
 

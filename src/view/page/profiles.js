@@ -48,19 +48,18 @@ export function critical(trace, range, weigh) {
 }
 
 /**
- * A profile's time for each process, activity and state.
+ * A profile's time for each thread, activity and state.
  * @param {Trace} trace
  * @param {Interval} range
  * @param {Profile} profile
  */
 export function weightsOf(trace, range, profile) {
-  /** @type {Map<number, {process: number, activity: number, state: State, time: number}>} */
+  /** @type {Map<number, {thread: number, activity: number, state: State, time: number}>} */
   const weights = new Map();
   profile(trace, range, (thread, activity, state, time) => {
-    const process = trace.summary.threads[thread]?.process ?? 0;
     const variant = state === 'running' ? 0 : state === 'runnable' ? 1 : 2;
-    const key = (process * trace.activities.length + activity) * 3 + variant;
-    entry(weights, key, () => ({process, activity, state, time: 0})).time += time;
+    const key = (thread * trace.activities.length + activity) * 3 + variant;
+    entry(weights, key, () => ({thread, activity, state, time: 0})).time += time;
   });
   return [...weights.values()];
 }
@@ -73,7 +72,8 @@ export function weightsOf(trace, range, profile) {
 export function treeOf(trace, range, profile) {
   /** @type {Branch} */
   const root = {name: 'all', time: 0, children: new Map()};
-  for (const {process, activity, state, time} of weightsOf(trace, range, profile)) {
+  const frameByName = new Map(trace.stacks.frames.map(frame => [frame.function, frame]));
+  for (const {thread, activity, state, time} of weightsOf(trace, range, profile)) {
     const {stack, flags} = trace.activities[activity];
     let branch = root;
     /** @type {(name: string, more?: Partial<Branch>) => void} */
@@ -82,8 +82,10 @@ export function treeOf(trace, range, profile) {
       branch.time += time;
     };
     root.time += time;
+    const {process = 0, routine = ''} = trace.summary.threads[thread] ?? {};
     if (trace.summary.processes.length > 2) descend(trace.processName(process));
     const frames = trace.stacks.framesOf(stack).reverse();
+    if (!stack && routine) descend(routine, {frame: frameByName.get(routine)});
     // Every stack begins alike, in the runtime; and a wait's name says more than the kernel does.
     for (const frame of frames.slice(Math.max(frames.findIndex(({own}) => own), 0))) {
       if (state === 'running' || !frame.kernel) descend(frame.function, {frame});

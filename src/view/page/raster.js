@@ -84,7 +84,7 @@ export class Raster {
       const merged = more !== null && more[row] > 0;
       if (right < 0) continue;
       if (paint && right - left >= NARROW && !merged) {
-        paint(Math.round(Math.max(left, 0)), Math.round(Math.min(right, width)), slot);
+        paint(Math.floor(Math.max(left, 0)), Math.ceil(Math.min(right, width)), slot);
         wide.push(row);
         continue;
       }

@@ -1,5 +1,5 @@
 // How a row of each kind of track looks: its colour, and the words on it.
-import {quantity} from './format.js';
+import {reading} from './format.js';
 import {SLOTS, hueSlot} from './palette.js';
 import {entry} from './trace.js';
 
@@ -63,8 +63,10 @@ export function labelOf(trace, track, row) {
       return trace.threadName(key);
     case 'calls':
       return `${trace.summary.calls[key][0]} ${trace.resourceName(second)}`.trim();
-    case 'counter':
-      return `${trace.strings[track.lane]} = ${quantity(track.amount(row))}`;
+    case 'counter': {
+      const name = trace.strings[track.lane];
+      return `${name} = ${reading(name, track.amount(row))}`;
+    }
     default:
       return trace.strings[key] || 'unnamed';
   }

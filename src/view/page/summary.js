@@ -42,7 +42,7 @@
  * @property {number} needs the thread that alone could have ended its last wait
  */
 
-/** @typedef {{name: string, kind: string, process: number, isLock: boolean}} Resource */
+/** @typedef {{name: string, kind: string, address: number, isLock: boolean}} Resource */
 /** @typedef {Interval & {name: string, tags: string, thread: number, findings: Finding[]}} SlowSpan */
 
 /**

@@ -36,6 +36,8 @@ export class Timeline {
     this.scroller.addEventListener('scroll', () => this.rearrange());
     new ResizeObserver(() => this.rearrange()).observe(this.scroller);
     this.paint();
+    const suspect = this.lanes.byThread.get(view.trace.summary.findings[0]?.thread);
+    if (suspect) this.scrollTo(suspect);
   }
 
   get width() {

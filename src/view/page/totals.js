@@ -46,8 +46,9 @@ export const LOCKS = {
     eachRow(trace, ['waits'], range, (track, row, count, time) => {
       const resource = trace.summary.resources[track.keys[0][row]];
       if (!resource?.isLock) return;
+      const name = trace.resourceName(track.keys[0][row]);
       const lock = entry(locks, track.keys[0][row], () =>
-        ({name: resource.name, kind: resource.kind, waits: 0, waited: 0, longest: 0, held: 0}));
+        ({name, kind: resource.kind, waits: 0, waited: 0, longest: 0, held: 0}));
       lock.waits += count;
       lock.waited += time;
       lock.longest = Math.max(lock.longest, Math.min(track.longest(row), time));

@@ -7,6 +7,9 @@ import {decodeTracks} from './tracks.js';
 /** @import {Interval, State, Summary} from './summary.js' */
 /** @import {Track} from './tracks.js' */
 
+/** A thread that runs or is held up for less than this share of its life is idle. */
+const IDLE_SHARE = 0.002;
+
 /**
  * The map's value for a key, made on first use.
  * @template Key, Value
@@ -39,6 +42,17 @@ export class Trace {
       entry(this.index, track.kind, () => []).push(track);
       entry(this.index, `${track.kind} ${track.owner}`, () => []).push(track);
     }
+    /** @type {Map<string | undefined, number>} How many resources have each name. */
+    this.namesakes = new Map();
+    for (const each of summary.resources) {
+      this.namesakes.set(each?.name, (this.namesakes.get(each?.name) ?? 0) + 1);
+    }
+    /** The threads that did next to nothing, and that no finding names. */
+    this.idle = new Set(this.tracks('states').filter(track => this.isIdle(track))
+      .map(({owner}) => owner));
+    for (const {thread, cycle} of summary.findings) {
+      for (const each of [thread, ...cycle.map(member => member.thread)]) this.idle.delete(each);
+    }
   }
 
   static async load() {
@@ -62,6 +76,22 @@ export class Trace {
    */
   track(kind, owner) {
     return this.tracks(kind, owner)[0];
+  }
+
+  /** @param {Track} states */
+  isIdle(states) {
+    const thread = this.summary.threads[states.owner];
+    const isMain = !thread || this.summary.processes[thread.process].main === states.owner;
+    if (isMain || ['spans', 'probes', 'marks'].some(kind => this.track(kind, states.owner))) {
+      return false;
+    }
+    let allowance = IDLE_SHARE * (states.reach[states.length - 1] - states.start[0]);
+    for (let row = 0; row < states.length && allowance > 0; row++) {
+      if (!['sleep', 'waiting', 'runnable'].includes(this.state(states, row))) {
+        allowance -= states.time(row);
+      }
+    }
+    return allowance > 0;
   }
 
   /** @param {string} key */
@@ -92,9 +122,14 @@ export class Trace {
     return this.summary.threads[this.summary.processes[index].main]?.name || 'process';
   }
 
-  /** @param {number} index */
+  /**
+   * Locks that one line of code made or used have one name, so their addresses tell them apart.
+   * @param {number} index
+   */
   resourceName(index) {
-    return this.summary.resources[index]?.name ?? '';
+    const {name, address} = this.summary.resources[index] ?? {name: '', address: 0};
+    const isShared = address && (this.namesakes.get(name) ?? 0) > 1 && !name.includes(' at 0x');
+    return isShared ? `${name} (0x${address.toString(16)})` : name;
   }
 
   /**

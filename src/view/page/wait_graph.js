@@ -1,7 +1,7 @@
 // Who waited for what, and who ended those waits: three columns, joined by bands as wide as the time.
 import {cycleFigure} from './cycle.js';
 import {html, nothing, svg} from './dom.js';
-import {duration} from './format.js';
+import {duration, shortened} from './format.js';
 import {SLICE} from './summary.js';
 import {entry} from './trace.js';
 
@@ -19,10 +19,11 @@ import {entry} from './trace.js';
 const MOST_STOPS = 9;
 const WIDTH = 900;
 const COLUMNS = [215, 450, 685];
-const TITLES = ['Who waited', 'For what', 'Who ended it'];
+const TITLES = ['Who waited', 'For what', 'On whom'];
 const BAR = 8;
 const BANDS_HEIGHT = 96;
 const PITCH = 19;
+const LONGEST_NAME = 24;
 
 /**
  * @param {Load} load
@@ -35,7 +36,7 @@ function addTo(load, time, item) {
 }
 
 /**
- * Sleeps and idle waits are left out: they wait for nobody.
+ * Sleeps and idle threads are left out: nobody holds them up.
  * @param {Trace} trace
  * @param {Interval} range
  */
@@ -43,6 +44,7 @@ function flowsOf(trace, range) {
   /** @type {Flow[]} */
   const flows = [];
   for (const track of trace.tracks('states')) {
+    if (trace.idle.has(track.owner)) continue;
     /** @type {Map<number, Flow>} */
     const own = new Map();
     const needs = trace.summary.threads[track.owner]?.needs ?? 0;
@@ -85,6 +87,23 @@ function stopsOf(flows, column) {
   if (lighter.length) rest.name = `${lighter.length + 1} others`;
   return {stops, inOrder: [...new Set(stops.values())]
     .sort((a, b) => Number(a === rest) - Number(b === rest) || b.time - a.time)};
+}
+
+/**
+ * Orders an outer column by where its flows meet the middle one, so that few bands cross.
+ * @param {Flow[]} flows
+ * @param {ReturnType<typeof stopsOf>[]} columns
+ * @param {number} column
+ */
+function untangle(flows, columns, column) {
+  const pulls = new Map();
+  for (const {names, time} of flows) {
+    const stop = columns[column].stops.get(names[column]);
+    const place = columns[1].inOrder.findIndex(each => each === columns[1].stops.get(names[1]));
+    pulls.set(stop, (pulls.get(stop) ?? 0) + place * time);
+  }
+  columns[column].inOrder.sort((a, b) =>
+    Math.round(pulls.get(a) / a.time) - Math.round(pulls.get(b) / b.time));
 }
 
 /**
@@ -139,6 +158,7 @@ function bandsOf(view, flows, columns, column, scale) {
 function flowFigure(view, flows) {
   const scale = BANDS_HEIGHT / flows.reduce((sum, {time}) => sum + time, 0);
   const columns = COLUMNS.map((_, column) => stopsOf(flows, column));
+  for (const column of [0, 2]) untangle(flows, columns, column);
   /** @param {Stop} stop */
   const roomFor = ({time}) => Math.max(time * scale + 8, PITCH);
   const heights = columns.map(({inOrder}) => inOrder.reduce((sum, stop) => sum + roomFor(stop), 0));
@@ -148,7 +168,7 @@ function flowFigure(view, flows) {
     return inOrder.map(stop => {
       const middle = (y += roomFor(stop)) - roomFor(stop) / 2;
       const x = COLUMNS[column];
-      const name = stop.name.length > 24 ? `${stop.name.slice(0, 11)}…${stop.name.slice(-12)}` : stop.name;
+      const name = shortened(stop.name, LONGEST_NAME);
       stop.y = middle - stop.time * scale / 2;
       return leadingTo(view, stop, stop.name,
         svg('rect', {class: column === 1 ? stop.state : 'thread', x, y: stop.y, width: BAR, rx: 1.5,
