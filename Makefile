@@ -52,12 +52,14 @@ $(BUILD)/fuzz/build.ninja:
 # FILES names files or folders; the default is everything. The build makes headers that are needed.
 lint:
 	@scripts/install-packages build lint
+	@scripts/fetch-node-tools
 	@$(MAKE) all
 	$(PYTHON) scripts/lint.py --build $(BUILD) $(FILES)
 
 # ONLY names modules of bench/topics; the default is all of them.
 bench:
 	@scripts/install-packages build bench
+	@scripts/fetch-node-tools
 	@$(MAKE) all
 	WEFT_BUILD=$(BUILD) $(PYTHON) -m bench $(ONLY)
 

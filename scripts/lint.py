@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+NODE_TOOLS = ROOT / "node_modules/.bin"
 
 # The analyzer explores paths through each function until it has made this many nodes. Its default
 # of 225,000 takes several times as long, nearly all of it in loops that it can never finish.
@@ -118,9 +119,14 @@ def plan(files: list[Path], build: Path) -> list[Check]:
         ("flake8", [*python, "flake8"], ending(".py")),
         ("clang-format", ["clang-format", "--dry-run", "--Werror", "--ferror-limit=1"],
          ending(".c", ".h", ".cc")),
+        ("prettier", [f"{NODE_TOOLS}/prettier", "--check"], ending(".js", ".css")),
+        ("eslint", [f"{NODE_TOOLS}/eslint", "--max-warnings=0"], ending(".js", ".cjs")),
         ("shellcheck", ["shellcheck"], list(filter(is_shell_script, files))),
     ]
     checks = [Check(name, [*command, *map(str, paths)]) for name, command, paths in tools if paths]
+    # Types flow between the page's modules, so they are checked together.
+    if any(file.is_relative_to("src") for file in ending(".js")):
+        checks.append(Check("tsc", [f"{NODE_TOOLS}/tsc"]))
     return checks + tidy_checks(list(filter(is_for_this_machine, ending(".c", ".cc"))), build)
 
 

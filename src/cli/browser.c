@@ -41,7 +41,8 @@ static int launch(const char *command, const char *path, pid_t *child)
 		must(!posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0));
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
 	const char *arguments[] = { "sh", "-c", command, "sh", path, NULL };
-	int failure = posix_spawn(child, "/bin/sh", &files, &attributes, (char **)arguments, environ);
+	int failure =
+		posix_spawn(child, "/bin/sh", &files, &attributes, (char **)arguments, environ);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	return failure;

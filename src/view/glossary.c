@@ -28,7 +28,8 @@ struct page_frame {
 	uint32_t flags;
 };
 
-static uint32_t keep_string(struct glossary *glossary, const char *bytes, size_t size, size_t budget)
+static uint32_t keep_string(struct glossary *glossary, const char *bytes, size_t size,
+			    size_t budget)
 {
 	size = MIN(size, LONGEST_STRING);
 	uint32_t number = size ? intern_find(&glossary->strings, bytes, size) : 0;

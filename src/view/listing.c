@@ -50,7 +50,8 @@ static void put_fields(struct text *out, struct weft_trace *trace, const struct 
 		text_puts(out, i ? " " : "");
 		text_append_printable(out, type->fields[i].name, strlen(type->fields[i].name));
 		text_putc(out, '=');
-		show_value(out, trace, &type->fields[i], ((const union weft_cell *)event->cells)[i]);
+		show_value(out, trace, &type->fields[i],
+			   ((const union weft_cell *)event->cells)[i]);
 	}
 }
 

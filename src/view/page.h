@@ -3,8 +3,8 @@
 
 #include "base/must.h"
 #include "diagnose/diagnosis.h"
-#include "view/listing.h"
 #include "view/glossary.h"
+#include "view/listing.h"
 #include "view/tracks.h"
 #include "view/view.h"
 
@@ -20,7 +20,7 @@ struct page {
 	struct diagnosis *diagnosis;
 	struct glossary glossary;
 	struct tracks tracks;
-	type_counts type_counts; /* of the window's events, by weft_type.index */
+	type_counts type_counts;		    /* of the window's events, by weft_type.index */
 	VEC(const struct weft_thread *) identities; /* of those events' threads, by index */
 	VEC(struct page_charge) charges;
 };

@@ -38,7 +38,7 @@ struct program_watcher {
 	struct page *page;
 	VEC(struct thread_nests) threads;
 	VEC(struct task_rows) processes;
-	struct map counters;	  /* the names that have a track */
+	struct map counters; /* the names that have a track */
 	struct text scratch;
 };
 
@@ -51,7 +51,8 @@ static uint32_t function_of(struct program_watcher *watcher, uint32_t id)
 {
 	const struct weft_stack *stack = trace_stack(watcher->page->glossary.trace, id);
 	return glossary_text(&watcher->page->glossary,
-			  stack && stack->depth ? stack->frames[stack->depth - 1].function : "unknown");
+			     stack && stack->depth ? stack->frames[stack->depth - 1].function
+						   : "unknown");
 }
 
 static void add_interval(struct program_watcher *watcher, struct track_id id,
@@ -95,14 +96,16 @@ static void nest_annotate(struct program_watcher *watcher, struct nest *nest, co
 	struct text *text = &watcher->scratch;
 	text->length = 0;
 	if (open->particulars)
-		text_printf(text, "%s ", (char *)intern_at(&glossary->strings, open->particulars)->bytes);
+		text_printf(text, "%s ",
+			    (char *)intern_at(&glossary->strings, open->particulars)->bytes);
 	text_append(text, key->data, key->size);
 	text_puts(text, glue);
 	text_append(text, value->data, value->size);
 	open->particulars = glossary_particular(glossary, text->data, text->length);
 }
 
-static void nest_pop(struct program_watcher *watcher, enum track_kind kind, uint32_t thread, uint64_t time)
+static void nest_pop(struct program_watcher *watcher, enum track_kind kind, uint32_t thread,
+		     uint64_t time)
 {
 	struct nest *nest = nest_of(watcher, kind, thread);
 	if (nest->beyond) {
@@ -124,8 +127,8 @@ static void end_task(struct program_watcher *watcher, uint32_t process, size_t r
 }
 
 /* `name` is NULL at the span's end. */
-static void follow_task(struct program_watcher *watcher, uint32_t process, uint64_t id, uint64_t time,
-			const struct weft_bytes *name)
+static void follow_task(struct program_watcher *watcher, uint32_t process, uint64_t id,
+			uint64_t time, const struct weft_bytes *name)
 {
 	must(vec_cover(&watcher->processes, process + 1));
 	struct task_rows *rows = &watcher->processes.items[process];
@@ -145,7 +148,8 @@ static void follow_task(struct program_watcher *watcher, uint32_t process, uint6
 	must(map_put(&rows->row_by_id, id, row + 1));
 }
 
-static void add_counter(struct program_watcher *watcher, uint32_t process, const struct weft_event *event)
+static void add_counter(struct program_watcher *watcher, uint32_t process,
+			const struct weft_event *event)
 {
 	const struct ev_counter_value *counter = event->cells;
 	uint32_t name = name_of(watcher, counter->name);
@@ -215,8 +219,8 @@ void program_watcher_see(struct program_watcher *watcher, const struct weft_even
 			  (struct open_interval){ event->time - MIN(call->earlier, event->time),
 						  function_of(watcher, call->function),
 						  glossary_particular(&watcher->page->glossary,
-								   call->arguments->data,
-								   call->arguments->size) });
+								      call->arguments->data,
+								      call->arguments->size) });
 		break;
 	case EV_function_exit:
 		if (exit->result->size)
@@ -240,8 +244,9 @@ void program_watcher_see(struct program_watcher *watcher, const struct weft_even
 		text_puts(&watcher->scratch, event->type->facility);
 		text_putc(&watcher->scratch, '.');
 		text_puts(&watcher->scratch, event->type->name);
-		add_instant(watcher, TRACK_MARKS, event,
-			    glossary_text(&watcher->page->glossary, text_string(&watcher->scratch)));
+		add_instant(
+			watcher, TRACK_MARKS, event,
+			glossary_text(&watcher->page->glossary, text_string(&watcher->scratch)));
 		break;
 	default:
 		break;

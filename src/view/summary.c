@@ -5,6 +5,10 @@
 #include "model/frame.h"
 #include "view/page.h"
 
+enum {
+	MOST_PHASES = 10000
+};
+
 static void put_strings(struct text *out, const char *key, const string_list *strings)
 {
 	json_open_array(out, key);
@@ -177,7 +181,7 @@ static const char *wait_class(const struct model *model, const struct activity *
 		return "running";
 	if (waits_for_lock(model, wait))
 		return "lock";
-	if (object == RESOURCE_BARRIER || object > RESOURCE_THREAD)
+	if (object == RESOURCE_BARRIER || object == RESOURCE_MPI)
 		return "barrier";
 	if (wait->object || call == CALL_CHILD_WAIT || call == CALL_FORK)
 		return "waiting";
@@ -212,7 +216,8 @@ static void put_resources(struct page *page, const bool *used, struct text *out)
 	json_open_array(out, "resources");
 	for (size_t i = 0; i < model->resources.count; i++) {
 		const struct resource *resource = resource_at(model, i);
-		if (!i || !(used[i] || resource->calls || resource->waits || resource->holds.count)) {
+		if (!i ||
+		    !(used[i] || resource->calls || resource->waits || resource->holds.count)) {
 			json_null(out, NULL);
 			continue;
 		}
@@ -254,8 +259,9 @@ static void put_vocabulary(const struct page *page, struct text *out)
 	json_close_array(out);
 }
 
-static void put_landmarks(const struct model *model, struct text *out)
+static void put_landmarks(struct page *page, struct text *out)
 {
+	const struct model *model = page->model;
 	json_open_array(out, "losses");
 	vec_each(loss, &model->losses) {
 		json_open_object(out, NULL);
@@ -267,7 +273,9 @@ static void put_landmarks(const struct model *model, struct text *out)
 	}
 	json_close_array(out);
 	json_open_array(out, "phases");
-	vec_each(phase, &model->phases) {
+	page->glossary.exhausted |= model->phases.count > MOST_PHASES;
+	for (size_t i = 0; i < MIN(model->phases.count, MOST_PHASES); i++) {
+		const struct phase *phase = &model->phases.items[i];
 		json_open_object(out, NULL);
 		json_string(out, "name", phase->name);
 		json_uint(out, "from", phase->start);
@@ -290,7 +298,7 @@ void page_summary(struct page *page, const struct listing *listing, struct text 
 	put_activities(page, resources_used, out);
 	put_resources(page, resources_used, out);
 	put_vocabulary(page, out);
-	put_landmarks(page->model, out);
+	put_landmarks(page, out);
 	glossary_json(&page->glossary, out);
 	json_bool(out, "namesLeftOut", page->glossary.exhausted);
 	json_close_object(out);

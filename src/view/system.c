@@ -51,8 +51,9 @@ static void hand_over(struct page *page, struct cpu_now *cpu, uint32_t thread, u
 	if (last)
 		tracks_add(&page->tracks, (struct track_id){ TRACK_CPU, cpu->host, cpu->number },
 			   (struct row){ cpu->since,
-					 last->ended && last->end > cpu->since ? MIN(last->end, time)
-									       : time,
+					 last->ended && last->end > cpu->since
+						 ? MIN(last->end, time)
+						 : time,
 					 { cpu->thread } });
 	cpu->thread = thread;
 	cpu->since = time;
@@ -157,7 +158,8 @@ void system_watcher_see(struct system_watcher *watcher, const struct weft_event 
 		break;
 	case EV_sync_resume:
 		if (thread->wait.object)
-			add_wait(page, thread, thread->wait.object, thread->wait.since, event->time);
+			add_wait(page, thread, thread->wait.object, thread->wait.since,
+				 event->time);
 		break;
 	case EV_sync_wait:
 		if (((const struct ev_sync_wait *)event->cells)->kind == SYNC_BARRIER)

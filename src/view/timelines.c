@@ -31,7 +31,8 @@ static void add_holds(struct page *page, uint32_t resource)
 		tracks_add(&page->tracks, (struct track_id){ TRACK_HOLDS, resource },
 			   (struct row){ hold->start,
 					 hold->end,
-					 { hold->thread, glossary_stack(&page->glossary, hold->taken_at),
+					 { hold->thread,
+					   glossary_stack(&page->glossary, hold->taken_at),
 					   glossary_stack(&page->glossary, hold->released_at) } });
 }
 

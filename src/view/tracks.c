@@ -25,13 +25,15 @@ static bool belong_together(const struct tracks *tracks, const struct row *a, co
 
 static void absorb(enum track_kind kind, struct row *into, const struct row *row)
 {
+	if (kind != TRACK_COUNTER)
+		into->amount += row->amount;
+	else if (row->end >= into->end)
+		into->amount = row->amount;
 	into->start = MIN(into->start, row->start);
 	into->end = MAX(into->end, row->end);
 	into->count += row->count;
 	into->time += row->time;
 	into->longest = MAX(into->longest, row->longest);
-	into->amount =
-		kind == TRACK_COUNTER ? MAX(into->amount, row->amount) : into->amount + row->amount;
 }
 
 /* Tags and arguments differ from one interval to the next, so would keep them all apart. */

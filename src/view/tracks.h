@@ -51,7 +51,7 @@ struct row {
 	uint32_t count;	  /* of the intervals that it stands for */
 	uint64_t time;	  /* theirs, added up */
 	uint64_t longest; /* of one of them */
-	double amount;	  /* added up; but of a counter, the highest */
+	double amount;	  /* added up; but of a counter, the last */
 };
 
 struct track {

@@ -28,7 +28,8 @@ static void put_base64(struct text *out, const unsigned char *bytes, size_t size
 		for (size_t i = 0; i < have; i++)
 			group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
 		for (size_t i = 0; i < 4; i++)
-			out->data[out->length++] = i <= have ? digits[group >> (18 - 6 * i) & 63] : '=';
+			out->data[out->length++] =
+				i <= have ? digits[group >> (18 - 6 * i) & 63] : '=';
 	}
 }
 
@@ -76,8 +77,7 @@ static struct weft_error *read_events(struct page *page)
 }
 
 /* The sections of the event list, thinned until they fit. */
-static struct weft_error *put_events(struct page *page, struct listing *listing,
-						 struct text *out)
+static struct weft_error *put_events(struct page *page, struct listing *listing, struct text *out)
 {
 	for (uint64_t most = MOST_LISTED;; most = listing->count / 3 * 2) {
 		listing_free(listing);
@@ -126,8 +126,9 @@ static struct weft_error *write_page(struct page *page, struct view_result *resu
 	SCOPED_TEXT timeline = { 0 };
 	TRY(put_events(page, &listing, &events));
 	if (!put_timeline(page, &listing, LARGEST_PAGE - view_page_size - events.length, &timeline))
-		return error_new(EFBIG, "too many different threads, files and stacks for one page; "
-					"choose fewer with --from and --to, or --pid");
+		return error_new(EFBIG,
+				 "too many different threads, files and stacks for one page; "
+				 "choose fewer with --from and --to, or --pid");
 	TRY(output_write(output, view_page, view_page_size));
 	TRY(output_write(output, timeline.data, timeline.length));
 	TRY(output_write(output, events.data, events.length));

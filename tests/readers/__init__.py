@@ -13,13 +13,16 @@ from harness import BUILD
 FETCHED = BUILD / "readers"
 
 
+def lacking(name):
+    """Skips the test, or in CI fails it."""
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    give_up(f"needs {name}: run scripts/install-packages test, and scripts/fetch-readers")
+
+
 def need(name):
-    """The reader's path. Without it the test is skipped, or in CI fails."""
+    """The reader's path."""
     path = FETCHED / name if (FETCHED / name).exists() else shutil.which(name)
-    if not path:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"needs {name}: run scripts/install-packages test, and scripts/fetch-readers")
-    return path
+    return path or lacking(name)
 
 
 def read(name, *arguments):

@@ -29,7 +29,7 @@ export function placing({from, to}, width) {
  * @param {number} width
  */
 export function ticksOf({from, to}, width) {
-  const least = Math.max((to - from) * TICK_SPACING / width, 1);
+  const least = Math.max(((to - from) * TICK_SPACING) / width, 1);
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find(factor => power * factor >= least) ?? 10);
   const times = [];
@@ -52,7 +52,9 @@ function paintLoad(trace, palette, {width, height}) {
   const stride = width + 1;
   raster.cover.fill(0, SLOTS.sleep * stride);
   const totals = new Float32Array(width);
-  raster.cover.forEach((share, at) => { totals[at % stride] += share; });
+  raster.cover.forEach((share, at) => {
+    totals[at % stride] += share;
+  });
   raster.stack(palette, 4, height, 0, Math.max(...totals, 1));
   return raster.image;
 }

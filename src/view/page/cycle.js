@@ -30,19 +30,26 @@ function edgeOf(from, to) {
 function arrow(from, to, label, aside) {
   const [a, b] = [edgeOf(from, to), edgeOf(to, from)];
   const length = Math.hypot(b.x - a.x, b.y - a.y);
-  const degrees = Math.atan2(b.y - a.y, b.x - a.x) * 180 / Math.PI;
+  const degrees = (Math.atan2(b.y - a.y, b.x - a.x) * 180) / Math.PI;
   const [outX, outY] = [(b.y - a.y) / length, (a.x - b.x) / length];
   const anchor = Math.abs(outX) < 0.2 ? 'middle' : outX > 0 ? 'start' : 'end';
-  return svg('g', {class: 'arrow'},
+  return svg(
+    'g',
+    {class: 'arrow'},
     svg('path', {
       d: `M0 0H${length}m-7 -4.5l7 4.5l-7 4.5`,
       transform: `translate(${a.x + outX * aside} ${a.y + outY * aside}) rotate(${degrees})`,
     }),
-    svg('text', {
-      'x': (a.x + b.x) / 2 + outX * (aside + 10),
-      'y': (a.y + b.y) / 2 + outY * (aside + 11),
-      'text-anchor': anchor,
-    }, label));
+    svg(
+      'text',
+      {
+        x: (a.x + b.x) / 2 + outX * (aside + 10),
+        y: (a.y + b.y) / 2 + outY * (aside + 11),
+        'text-anchor': anchor,
+      },
+      label,
+    ),
+  );
 }
 
 /**
@@ -53,11 +60,20 @@ function arrow(from, to, label, aside) {
  */
 function box({x, y}, kind, name, note) {
   const {width, height} = BOX;
-  return svg('g', {class: kind, transform: `translate(${x} ${y})`},
+  return svg(
+    'g',
+    {class: kind, transform: `translate(${x} ${y})`},
     svg('title', {}, `${name} ${note}`),
-    svg('rect', {x: -width / 2, y: -height / 2, width, height, rx: kind === 'member' ? 6 : height / 2}),
+    svg('rect', {
+      x: -width / 2,
+      y: -height / 2,
+      width,
+      height,
+      rx: kind === 'member' ? 6 : height / 2,
+    }),
     svg('text', {y: note ? -7 : 0}, shortened(name, LONGEST_NAME)),
-    svg('text', {y: 9, class: 'note'}, shortened(note, LONGEST_NAME + 6)));
+    svg('text', {y: 9, class: 'note'}, shortened(note, LONGEST_NAME + 6)),
+  );
 }
 
 /**
@@ -70,12 +86,14 @@ export function cycleFigure(view, title, cycle) {
   const [across, down] = [Math.max(82 * cycle.length, 140), Math.max(32 * cycle.length, 80)];
   /** @param {number} step two for each member */
   const pointAt = step => {
-    const angle = Math.PI * step / cycle.length;
+    const angle = (Math.PI * step) / cycle.length;
     return {x: -across * Math.cos(angle), y: -down * Math.sin(angle)};
   };
   const aside = cycle.length === 1 ? 9 : 0;
   const [width, height] = [2 * across + BOX.width + 20, 2 * down + BOX.height + 20];
-  return svg('svg', {class: 'cycle', viewBox: `${-width / 2} ${-height / 2} ${width} ${height}`},
+  return svg(
+    'svg',
+    {class: 'cycle', viewBox: `${-width / 2} ${-height / 2} ${width} ${height}`},
     svg('text', {class: 'title', y: aside ? -down : 0}, title),
     ...cycle.flatMap((member, at) => {
       const [here, awaited, next] = [0, 1, 2].map(step => pointAt(2 * at + step));
@@ -89,5 +107,6 @@ export function cycleFigure(view, title, cycle) {
         thread,
         box(awaited, 'awaited', member.waitsFor, takenAt ? `taken at ${takenAt}` : ''),
       ];
-    }));
+    }),
+  );
 }

@@ -13,8 +13,16 @@ import {holdBehind, holderDoing, mostOf, usualStack, wakerStack} from './waits.j
 
 /** @type {Record<string, string>} */
 const KIND_TITLES = {
-  calls: 'System call', spans: 'Span', tasks: 'Span', probes: 'Probed call', marks: 'Event',
-  sampled: 'Sampled in', counter: 'Counter', holds: 'Held by', cpu: 'Running', interrupts: 'Interrupt',
+  calls: 'System call',
+  spans: 'Span',
+  tasks: 'Span',
+  probes: 'Probed call',
+  marks: 'Event',
+  sampled: 'Sampled in',
+  counter: 'Counter',
+  holds: 'Held by',
+  cpu: 'Running',
+  interrupts: 'Interrupt',
 };
 const MOST_PARTS = 8;
 const THREAD_KINDS = ['states', 'calls', 'spans', 'probes', 'marks', 'sampled'];
@@ -47,13 +55,28 @@ export function headline(trace, {track, row}) {
 export function stackCard(trace, title, note, stack) {
   const frames = trace.stacks.framesOf(stack);
   const own = trace.stacks.ownFrame(stack);
-  const items = frames.map(frame => html('li', frame === own ? 'own first' : frame.own ? 'own' : '',
-    html('span', {title: frame.function}, frame.function), html('small', '', frame.place)));
+  const items = frames.map(frame =>
+    html(
+      'li',
+      frame === own ? 'own first' : frame.own ? 'own' : '',
+      html('span', {title: frame.function}, frame.function),
+      html('small', '', frame.place),
+    ),
+  );
   const kernel = frames.every(frame => frame.kernel) ? 0 : frames.findIndex(frame => !frame.kernel);
-  return html('section', 'stack', html('h3', '', title, html('small', '', note)),
-    kernel > 0 && html('details', '', html('summary', '', counted(kernel, 'kernel frame')),
-      html('ol', '', ...items.slice(0, kernel))),
-    stack ? html('ol', '', ...items.slice(kernel)) : html('p', '', 'No stack was recorded.'));
+  return html(
+    'section',
+    'stack',
+    html('h3', '', title, html('small', '', note)),
+    kernel > 0 &&
+      html(
+        'details',
+        '',
+        html('summary', '', counted(kernel, 'kernel frame')),
+        html('ol', '', ...items.slice(0, kernel)),
+      ),
+    stack ? html('ol', '', ...items.slice(kernel)) : html('p', '', 'No stack was recorded.'),
+  );
 }
 
 /** Gathers what there is to say. */
@@ -72,7 +95,8 @@ class Account {
    * @param {Child[]} children
    */
   fact(label, ...children) {
-    if (children.some(Boolean)) this.facts.append(html('dt', '', label), html('dd', '', ...children));
+    if (children.some(Boolean))
+      this.facts.append(html('dt', '', label), html('dd', '', ...children));
   }
 
   /**
@@ -104,7 +128,10 @@ class Account {
     const {doing, stack, when} = holderDoing(trace, hold, during.track.interval(during.row));
     const taker = trace.stacks.ownFrame(hold.track.keys[1][hold.row]);
     this.fact('Taken in', taker && html('code', '', taker.function), taker && ` ${taker.place}`);
-    this.fact('Holder was', doing && link(describeState(trace, doing), () => this.view.visit(doing)));
+    this.fact(
+      'Holder was',
+      doing && link(describeState(trace, doing), () => this.view.visit(doing)),
+    );
     this.stack('Holder', `${trace.threadName(hold.track.keys[0][hold.row])}, ${when}`, stack);
   }
 
@@ -116,24 +143,38 @@ class Account {
     const {resource, call, stack, flags} = trace.activities[activity];
     const awaited = trace.summary.resources[resource];
     const [callName] = trace.summary.calls[call];
-    this.fact('Waited for', awaited && !awaited.name.startsWith(awaited.kind) && `${awaited.kind} `,
-      awaited && html('code', '', trace.resourceName(resource)), awaited && callName && ', in ',
-      callName && html('code', '', callName));
+    this.fact(
+      'Waited for',
+      awaited && !awaited.name.startsWith(awaited.kind) && `${awaited.kind} `,
+      awaited && html('code', '', trace.resourceName(resource)),
+      awaited && callName && ', in ',
+      callName && html('code', '', callName),
+    );
     this.stack('Waiter', trace.threadName(track.owner), stack);
 
     const behind = holdBehind(trace, item);
     const holder = behind?.hold.track.keys[0][behind.hold.row];
     if (behind && holder) {
-      this.fact('Held by', link(trace.threadName(holder), () => this.view.visit(behind.hold)),
-        behind.others > 0 && `, and ${counted(behind.others, 'other')}`);
+      this.fact(
+        'Held by',
+        link(trace.threadName(holder), () => this.view.visit(behind.hold)),
+        behind.others > 0 && `, and ${counted(behind.others, 'other')}`,
+      );
       this.holder(behind.hold, item);
     }
     if (!waker) {
       const ending = flags & ACTIVITY.timedOut ? 'its timeout' : 'no traced thread';
-      this.fact('Woken by', row + 1 < track.length ? ending : 'nothing: it was still waiting at the end');
+      this.fact(
+        'Woken by',
+        row + 1 < track.length ? ending : 'nothing: it was still waiting at the end',
+      );
       return;
     }
-    this.fact('Woken by', this.thread(waker, track.end[row]), key & SLICE.inferred ? ' (inferred)' : '');
+    this.fact(
+      'Woken by',
+      this.thread(waker, track.end[row]),
+      key & SLICE.inferred ? ' (inferred)' : '',
+    );
     if (waker === holder) return;
     const {stack: wakers, when} = wakerStack(trace, item);
     this.stack('Waker', trace.threadName(waker) + (wakers ? `, ${when}` : ''), wakers);
@@ -177,21 +218,42 @@ class Account {
     /** @type {Map<string, {state: string, time: number, longest: number}>} */
     const parts = new Map();
     states.each(track.interval(row), (each, share) => {
-      const part = entry(parts, describeState(trace, {track: states, row: each}),
-        () => ({state: trace.state(states, each), time: 0, longest: each}));
+      const part = entry(parts, describeState(trace, {track: states, row: each}), () => ({
+        state: trace.state(states, each),
+        time: 0,
+        longest: each,
+      }));
       part.time += states.time(each) * share;
       if (states.longest(each) > states.longest(part.longest)) part.longest = each;
     });
     const heaviest = [...parts].sort(([, a], [, b]) => b.time - a.time).slice(0, MOST_PARTS);
     if (!heaviest.length) return;
-    this.stacks.push(html('section', 'stack split', html('h3', '', 'Where its time went'),
-      html('div', 'shares', ...heaviest.map(([, {state, time}]) =>
-        styled(html('i', ''), {'--colour': `var(--${state})`, 'flex': `${time}`}))),
-      ...heaviest.map(([name, {state, time, longest}]) => html('div', 'headline', swatch(state),
-        link(name, () => this.view.visit({track: states, row: longest})),
-        html('span', 'length', duration(time))))));
-    const stack = trace.activities[states.keys[1][heaviest[0][1].longest]].stack
-      || usualStack(trace, track.owner, track.interval(row));
+    this.stacks.push(
+      html(
+        'section',
+        'stack split',
+        html('h3', '', 'Where its time went'),
+        html(
+          'div',
+          'shares',
+          ...heaviest.map(([, {state, time}]) =>
+            styled(html('i', ''), {'--colour': `var(--${state})`, flex: `${time}`}),
+          ),
+        ),
+        ...heaviest.map(([name, {state, time, longest}]) =>
+          html(
+            'div',
+            'headline',
+            swatch(state),
+            link(name, () => this.view.visit({track: states, row: longest})),
+            html('span', 'length', duration(time)),
+          ),
+        ),
+      ),
+    );
+    const stack =
+      trace.activities[states.keys[1][heaviest[0][1].longest]].stack ||
+      usualStack(trace, track.owner, track.interval(row));
     if (stack) this.stack('Mostly in', '', stack);
   }
 
@@ -239,7 +301,9 @@ class Account {
   /** @param {Item} mark */
   fieldsOf({track, row}) {
     const fields = html('code', '');
-    void this.view.events.then(events => fill(fields, events.textAt(track.start[row], track.owner)));
+    void this.view.events.then(events =>
+      fill(fields, events.textAt(track.start[row], track.owner)),
+    );
     return fields;
   }
 }
@@ -262,10 +326,20 @@ export function details(view) {
   const account = new Account(view);
   account.tell(item);
   const zoom = () => view.goTo(item.track.interval(item.row), 0.25);
-  return html('div', 'details',
-    html('section', 'about',
-      html('h3', {class: 'headline', 'aria-live': 'polite'}, ...headline(view.trace, item),
-        html('button', {class: 'small', onclick: zoom}, 'Zoom')),
-      account.facts),
-    ...account.stacks);
+  return html(
+    'div',
+    'details',
+    html(
+      'section',
+      'about',
+      html(
+        'h3',
+        {class: 'headline', 'aria-live': 'polite'},
+        ...headline(view.trace, item),
+        html('button', {class: 'small', onclick: zoom}, 'Zoom'),
+      ),
+      account.facts,
+    ),
+    ...account.stacks,
+  );
 }

@@ -2,7 +2,8 @@
 // page's policy has the browser refuse any that would.
 
 /** @typedef {Node | string | false | null | undefined} Child */
-/** @typedef {Record<string, string | number | boolean | ((event: Event) => void) | undefined>} Attributes */
+/** @typedef {(event: Event) => void} Listener */
+/** @typedef {Record<string, string | number | boolean | Listener | undefined>} Attributes */
 
 /**
  * @template {Element} Made

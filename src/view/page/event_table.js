@@ -18,15 +18,22 @@ const TALLEST = 8e6;
  * @param {number} event
  */
 function cellsOf({trace}, events, event) {
-  const callers = trace.stacks.framesOf(events.stack[event])
-    .filter(frame => frame.own).map(frame => frame.function).join(' < ');
+  const callers = trace.stacks
+    .framesOf(events.stack[event])
+    .filter(frame => frame.own)
+    .map(frame => frame.function)
+    .join(' < ');
   return [
     html('span', 'time', (events.time[event] / 1e9).toFixed(9)),
     html('span', '', events.thread[event] > 0 && trace.threadName(events.thread[event])),
     html('span', 'cpu', events.cpu[event] > 0 && `${events.cpu[event] - 1}`),
     html('b', '', trace.summary.types[events.type[event]][0]),
-    html('span', {class: 'fields', title: `${events.text(event)}\n${callers}`.trim()},
-      events.text(event), callers && html('small', '', `in ${callers}`)),
+    html(
+      'span',
+      {class: 'fields', title: `${events.text(event)}\n${callers}`.trim()},
+      events.text(event),
+      callers && html('small', '', `in ${callers}`),
+    ),
   ];
 }
 
@@ -38,8 +45,9 @@ function cellsOf({trace}, events, event) {
  */
 function visit(view, events, event) {
   const moment = {from: events.time[event], to: events.time[event] + 1};
-  const item = mostOf(view.trace, 'marks', events.thread[event], moment)
-    ?? mostOf(view.trace, 'states', events.thread[event], moment);
+  const item =
+    mostOf(view.trace, 'marks', events.thread[event], moment) ??
+    mostOf(view.trace, 'states', events.thread[event], moment);
   if (item) view.visit(item);
 }
 
@@ -51,8 +59,14 @@ function visit(view, events, event) {
  */
 function scrollingList(view, events, length, eventAt) {
   const rows = html('div', 'rows');
-  const extent = styled(html('div', '', rows), {height: `${Math.min(length * ROW_HEIGHT, TALLEST)}px`});
-  const list = html('div', {class: 'list', tabindex: 0, role: 'listbox', 'aria-label': 'Events'}, extent);
+  const extent = styled(html('div', '', rows), {
+    height: `${Math.min(length * ROW_HEIGHT, TALLEST)}px`,
+  });
+  const list = html(
+    'div',
+    {class: 'list', tabindex: 0, role: 'listbox', 'aria-label': 'Events'},
+    extent,
+  );
   let current = -1;
   let first = 0;
   const inSight = () => Math.max(Math.floor(list.clientHeight / ROW_HEIGHT), 1);
@@ -63,19 +77,30 @@ function scrollingList(view, events, length, eventAt) {
   function choose(row) {
     current = Math.min(Math.max(row, 0), length - 1);
     first = Math.min(Math.max(first, current - inSight() + 1), current);
-    list.scrollTop = first / Math.max(hidden(), 1) * slack();
+    list.scrollTop = (first / Math.max(hidden(), 1)) * slack();
     visit(view, events, eventAt(current));
     show();
   }
 
   function show() {
-    const scrolled = Math.round(list.scrollTop / slack() * hidden());
+    const scrolled = Math.round((list.scrollTop / slack()) * hidden());
     // A scroll bar's pixel may stand for several rows, and the keys are finer than that.
     if (Math.abs(scrolled - first) >= Math.max(hidden() / slack(), 1)) first = scrolled;
-    fill(rows, ...Array.from({length: Math.min(inSight(), length - first)}, (_, at) => html('div', {
-      class: 'event', role: 'option', 'aria-selected': first + at === current,
-      onclick: () => choose(first + at),
-    }, ...cellsOf(view, events, eventAt(first + at)))));
+    fill(
+      rows,
+      ...Array.from({length: Math.min(inSight(), length - first)}, (_, at) =>
+        html(
+          'div',
+          {
+            class: 'event',
+            role: 'option',
+            'aria-selected': first + at === current,
+            onclick: () => choose(first + at),
+          },
+          ...cellsOf(view, events, eventAt(first + at)),
+        ),
+      ),
+    );
   }
 
   list.addEventListener('scroll', show);
@@ -94,14 +119,25 @@ function scrollingList(view, events, length, eventAt) {
 export function eventTable(view, events) {
   const {summary} = view.trace;
   const found = view.matches?.events;
-  const [first, last] = events.within(view.range)
+  const [first, last] = events
+    .within(view.range)
     .map(event => (found ? bisect(found.length, at => found[at] >= event) : event));
   if (first === last) return nothing(`No ${found ? 'matching ' : ''}events in this range.`);
-  const thinned = summary.listed < summary.events
-    && `, from a sample of ${count(summary.listed)} in ${count(summary.events)}`;
-  return html('div', 'events',
-    html('div', 'event heading', html('span', 'time', 'seconds'), html('span', '', 'thread'),
-      html('span', 'cpu', 'CPU'), html('span', '', 'event'),
-      html('span', 'tally', counted(last - first, found ? 'matching event' : 'event'), thinned)),
-    scrollingList(view, events, last - first, row => (found ? found[first + row] : first + row)));
+  const thinned =
+    summary.listed < summary.events &&
+    `, from a sample of ${count(summary.listed)} in ${count(summary.events)}`;
+  return html(
+    'div',
+    'events',
+    html(
+      'div',
+      'event heading',
+      html('span', 'time', 'seconds'),
+      html('span', '', 'thread'),
+      html('span', 'cpu', 'CPU'),
+      html('span', '', 'event'),
+      html('span', 'tally', counted(last - first, found ? 'matching event' : 'event'), thinned),
+    ),
+    scrollingList(view, events, last - first, row => (found ? found[first + row] : first + row)),
+  );
 }

@@ -29,7 +29,10 @@ export class EventList {
 
   /** @param {Summary} summary */
   static async load(summary) {
-    return new EventList(summary, ...await Promise.all([readSection('events'), readText('texts')]));
+    return new EventList(
+      summary,
+      ...(await Promise.all([readSection('events'), readText('texts')])),
+    );
   }
 
   /**
@@ -37,8 +40,10 @@ export class EventList {
    * @param {Interval} interval
    */
   within({from, to}) {
-    return [bisect(this.length, at => this.time[at] >= from),
-      bisect(this.length, at => this.time[at] > to)];
+    return [
+      bisect(this.length, at => this.time[at] >= from),
+      bisect(this.length, at => this.time[at] > to),
+    ];
   }
 
   /** @param {number} event */

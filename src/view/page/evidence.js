@@ -9,7 +9,10 @@ const CONTEXT = 1.5;
 
 /** @type {Record<string, string[]>} The states that are examples of each class. */
 const EXAMPLES = {
-  lock: ['lock'], barrier: ['barrier'], io: ['io', 'waiting'], sleep: ['sleep', 'waiting'],
+  lock: ['lock'],
+  barrier: ['barrier'],
+  io: ['io', 'waiting'],
+  sleep: ['sleep', 'waiting'],
   runqueue: ['runnable'],
 };
 
@@ -24,15 +27,26 @@ function longestExample(trace, finding) {
   if (!states) return null;
   const inFunction = trace.stacks.having(frame => frame.function === finding.function);
   const isShared = finding.class === 'lock' || finding.class === 'barrier';
-  const fits = trace.activities.map(({resource, stack}) => finding.class === 'runqueue'
-    || (isShared ? trace.summary.resources[resource]?.name === finding.resource : inFunction[stack] > 0));
+  const fits = trace.activities.map(
+    ({resource, stack}) =>
+      finding.class === 'runqueue' ||
+      (isShared
+        ? trace.summary.resources[resource]?.name === finding.resource
+        : inFunction[stack] > 0),
+  );
   let best = null;
   let longest = 0;
-  for (const track of trace.tracks('states', finding.class === 'runqueue' ? finding.thread : undefined)) {
+  for (const track of trace.tracks(
+    'states',
+    finding.class === 'runqueue' ? finding.thread : undefined,
+  )) {
     const row = track.best(finding, (each, share) =>
-      (fits[track.keys[1][each]] && states.includes(trace.state(track, each))
-        ? track.longest(each) * share : 0));
-    if (row >= 0 && track.longest(row) > longest) [best, longest] = [{track, row}, track.longest(row)];
+      fits[track.keys[1][each]] && states.includes(trace.state(track, each))
+        ? track.longest(each) * share
+        : 0,
+    );
+    if (row >= 0 && track.longest(row) > longest)
+      [best, longest] = [{track, row}, track.longest(row)];
   }
   return best;
 }
@@ -45,7 +59,8 @@ export function showEvidence(view, finding) {
   const {trace} = view;
   const track = trace.track('states', finding.thread);
   const isStuck = finding.class === 'deadlock' || finding.class === 'hang';
-  const example = isStuck && track ? {track, row: track.length - 1} : longestExample(trace, finding);
+  const example =
+    isStuck && track ? {track, row: track.length - 1} : longestExample(trace, finding);
   view.mark(finding.to > finding.from ? {from: finding.from, to: finding.to} : null);
   view.select(example);
   if (example && !isStuck) {
@@ -53,7 +68,7 @@ export function showEvidence(view, finding) {
     view.reveal(example.track);
   } else {
     view.goTo(finding, 0.04);
-    view.reveal(example ? track : trace.track('samples', finding.thread) ?? track);
+    view.reveal(example ? track : (trace.track('samples', finding.thread) ?? track));
   }
   view.open(finding.cycle.length ? 'graph' : example ? 'details' : 'critical');
 }

@@ -4,12 +4,17 @@ import {showEvidence} from './evidence.js';
 import {duration, percent} from './format.js';
 
 /** @import {Child} from './dom.js' */
-/** @import {Finding, SlowSpan} from './summary.js' */
+/** @import {Finding, Slow} from './summary.js' */
 /** @import {View} from './view.js' */
 
 /** @type {Record<string, string>} A class has the colour that its evidence has on the timeline. */
 const COLOUR_OF_CLASS = {
-  lock: 'lock', deadlock: 'lock', hang: 'lock', barrier: 'barrier', io: 'io', sleep: 'faint',
+  lock: 'lock',
+  deadlock: 'lock',
+  hang: 'lock',
+  barrier: 'barrier',
+  io: 'io',
+  sleep: 'faint',
   runqueue: 'runnable',
 };
 
@@ -18,7 +23,8 @@ const COLOUR_OF_CLASS = {
  * @param {string} sentence
  */
 function prose(sentence) {
-  return sentence.split(/(`[^`]+`|[^\s`(]{1,200}\(\))/)
+  return sentence
+    .split(/(`[^`]+`|[^\s`(]{1,200}\(\))/)
     .map((part, at) => (at % 2 ? html('code', '', part.replace(/^`|`$/g, '')) : part));
 }
 
@@ -28,16 +34,20 @@ function prose(sentence) {
  * @param {Child[]} children
  */
 function card(kind, action, ...children) {
-  const button = html('button', {
-    'class': kind,
-    'aria-pressed': false,
-    'onclick': () => {
-      for (const other of byId('findings').querySelectorAll('[aria-pressed]')) {
-        other.ariaPressed = String(other === button);
-      }
-      action();
+  const button = html(
+    'button',
+    {
+      class: kind,
+      'aria-pressed': false,
+      onclick: () => {
+        for (const other of byId('findings').querySelectorAll('[aria-pressed]')) {
+          other.ariaPressed = String(other === button);
+        }
+        action();
+      },
     },
-  }, ...children);
+    ...children,
+  );
   return button;
 }
 
@@ -46,25 +56,48 @@ function card(kind, action, ...children) {
  * @param {Finding} finding
  */
 function findingCard(view, finding) {
-  const basis = view.trace.summary.asServer && !finding.cycle.length ? 'of busy time' : 'of the run';
-  return styled(card('finding', () => showEvidence(view, finding),
-    html('span', 'top', html('span', 'class', finding.title),
-      html('span', 'share', html('b', '', percent(finding.share)), ` ${basis}`)),
-    html('span', 'meter'),
-    html('span', 'summary', ...prose(finding.summary)),
-    finding.details.length > 0 && html('span', 'lines', ...finding.details.flatMap(([label, text]) =>
-      [html('span', 'label', label), html('span', '', ...prose(text.replace(/ {2,}/g, ' \u2009')))])),
-    finding.speedup > 1 && html('span', 'gain',
-      'Without this, about ', html('b', '', `${finding.speedup.toFixed(1)}× faster`)),
-    finding.advice && html('span', 'advice', ...prose(finding.advice))), {
-    '--colour': `var(--${COLOUR_OF_CLASS[finding.class] ?? 'running'})`,
-    '--share': `${100 * Math.min(finding.share, 1)}%`,
-  });
+  const basis =
+    view.trace.summary.asServer && !finding.cycle.length ? 'of busy time' : 'of the run';
+  return styled(
+    card(
+      'finding',
+      () => showEvidence(view, finding),
+      html(
+        'span',
+        'top',
+        html('span', 'class', finding.title),
+        html('span', 'share', html('b', '', percent(finding.share)), ` ${basis}`),
+      ),
+      html('span', 'meter'),
+      html('span', 'summary', ...prose(finding.summary)),
+      finding.details.length > 0 &&
+        html(
+          'span',
+          'lines',
+          ...finding.details.flatMap(([label, text]) => [
+            html('span', 'label', label),
+            html('span', '', ...prose(text.replace(/ {2,}/g, ' \u2009'))),
+          ]),
+        ),
+      finding.speedup > 1 &&
+        html(
+          'span',
+          'gain',
+          'Without this, about ',
+          html('b', '', `${finding.speedup.toFixed(1)}× faster`),
+        ),
+      finding.advice && html('span', 'advice', ...prose(finding.advice)),
+    ),
+    {
+      '--colour': `var(--${COLOUR_OF_CLASS[finding.class] ?? 'running'})`,
+      '--share': `${100 * Math.min(finding.share, 1)}%`,
+    },
+  );
 }
 
 /**
  * @param {View} view
- * @param {SlowSpan} span
+ * @param {Slow} span
  */
 function spanCard(view, span) {
   const {trace} = view;
@@ -72,19 +105,31 @@ function spanCard(view, span) {
     const process = trace.summary.threads[span.thread]?.process;
     view.mark({from: span.from, to: span.to});
     view.goTo(span, 0.3);
-    for (const track of [...trace.tracks('spans', span.thread), ...trace.tracks('tasks', process)]) {
+    for (const track of [
+      ...trace.tracks('spans', span.thread),
+      ...trace.tracks('tasks', process),
+    ]) {
       const row = track.best(span, each =>
-        Number(track.end[each] === span.to && trace.strings[track.keys[0][each]] === span.name));
+        Number(track.end[each] === span.to && trace.strings[track.keys[0][each]] === span.name),
+      );
       if (row < 0) continue;
       view.select({track, row});
       view.reveal(track);
     }
     view.open('details');
   };
-  return card('slow', go,
-    html('span', 'top', html('code', '', span.name), html('span', 'tags', span.tags),
-      html('b', '', duration(span.to - span.from))),
-    span.findings.length > 0 && html('span', 'why', ...prose(span.findings[0].summary)));
+  return card(
+    'slow',
+    go,
+    html(
+      'span',
+      'top',
+      html('code', '', span.name),
+      html('span', 'tags', span.tags),
+      html('b', '', duration(span.to - span.from)),
+    ),
+    span.findings.length > 0 && html('span', 'why', ...prose(span.findings[0].summary)),
+  );
 }
 
 /**
@@ -92,20 +137,41 @@ function spanCard(view, span) {
  * @param {string[]} sentences
  */
 function remarks(title, sentences) {
-  return sentences.length > 0 && html('section', '', html('h2', '', title),
-    html('ul', '', ...sentences.map(sentence => html('li', '', ...prose(sentence)))));
+  return (
+    sentences.length > 0 &&
+    html(
+      'section',
+      '',
+      html('h2', '', title),
+      html('ul', '', ...sentences.map(sentence => html('li', '', ...prose(sentence)))),
+    )
+  );
 }
 
 /** @param {View} view */
 export function showFindings(view) {
   const {summary} = view.trace;
-  fill(byId('findings'),
-    html('section', '', html('h2', '', 'Findings'),
+  fill(
+    byId('findings'),
+    html(
+      'section',
+      '',
+      html('h2', '', 'Findings'),
       ...summary.findings.map(finding => findingCard(view, finding)),
-      !summary.findings.length && html('p', 'calm', 'Nothing stands out.')),
-    remarks('Could deadlock', summary.couldDeadlock.map(inversion => inversion.summary)),
-    summary.slowSpans.length > 0 && html('section', '', html('h2', '', 'Slowest spans'),
-      ...summary.slowSpans.map(span => spanCard(view, span))),
+      !summary.findings.length && html('p', 'calm', 'Nothing stands out.'),
+    ),
+    remarks(
+      'Could deadlock',
+      summary.couldDeadlock.map(inversion => inversion.summary),
+    ),
+    summary.slowSpans.length > 0 &&
+      html(
+        'section',
+        '',
+        html('h2', '', 'Slowest spans'),
+        ...summary.slowSpans.map(span => spanCard(view, span)),
+      ),
     remarks('Not the cause', summary.notTheCause),
-    remarks('Caveats', [...summary.damage, ...summary.caveats]));
+    remarks('Caveats', [...summary.damage, ...summary.caveats]),
+  );
 }

@@ -11,7 +11,7 @@ import {treeOf} from './profiles.js';
 /** @typedef {{branch: Branch, path: string[], left: number, width: number}} Box */
 
 const ROW_HEIGHT = 21;
-const NARROWEST = 0.002;
+const NARROWEST = 0.003;
 const NARROWEST_NAMED = 0.03;
 
 /** @type {Map<Profile, string[]>} The names that lead to the frame that is zoomed to. */
@@ -33,8 +33,9 @@ function layOut(box, zoom, boxes) {
   }
   let {left} = box;
   for (const child of [...branch.children.values()].sort((a, b) => b.time - a.time)) {
-    const width = box.width * child.time / branch.time;
-    if (width >= NARROWEST) layOut({branch: child, path: [...path, child.name], left, width}, [], boxes);
+    const width = (box.width * child.time) / branch.time;
+    if (width >= NARROWEST)
+      layOut({branch: child, path: [...path, child.name], left, width}, [], boxes);
     left += width;
   }
   return boxes;
@@ -56,7 +57,9 @@ function colourOf({frame, state}) {
 function neighbour(boxes, from, right, down) {
   const row = boxes.filter(({path}) => path.length === from.path.length + down);
   if (!down) return row[row.indexOf(from) + right];
-  return row.find(({left, width}) => left + width > from.left + 1e-9 && left < from.left + from.width);
+  return row.find(
+    ({left, width}) => left + width > from.left + 1e-9 && left < from.left + from.width,
+  );
 }
 
 /**
@@ -78,22 +81,39 @@ export function flameGraph(view, profile, lacking) {
     const amount = `${duration(branch.time)}, ${percent(branch.time / root.time)}`;
     const colour = colourOf(branch);
     const veiled = view.matches && !view.matches.test(branch.name);
-    return styled(html('button', {
-      class: `frame ${colour}${veiled ? ' veiled' : ''}${width < NARROWEST_NAMED ? ' narrow' : ''}`,
-      tabindex: path.length ? -1 : 0,
-      onclick: () => {
-        zooms.set(profile, path);
-        show();
-        buttons[path.length].focus();
+    return styled(
+      html(
+        'button',
+        {
+          class: `frame ${colour}${veiled ? ' veiled' : ''}${width < NARROWEST_NAMED ? ' narrow' : ''}`,
+          tabindex: path.length ? -1 : 0,
+          onclick: () => {
+            zooms.set(profile, path);
+            show();
+            buttons[path.length].focus();
+          },
+          onpointermove: event =>
+            tooltip(
+              /** @type {PointerEvent} */ (event),
+              html(
+                'div',
+                'headline',
+                html('b', '', branch.name),
+                branch.frame?.module,
+                html('span', 'length', amount),
+              ),
+            ),
+        },
+        html('span', '', branch.name),
+        html('small', '', amount),
+      ),
+      {
+        top: `${path.length * ROW_HEIGHT}px`,
+        left: `${100 * left}%`,
+        width: `${100 * width}%`,
+        '--colour': `var(--${colour})`,
       },
-      onpointermove: event => tooltip(/** @type {PointerEvent} */ (event), html('div', 'headline',
-        html('b', '', branch.name), branch.frame?.module, html('span', 'length', amount))),
-    }, branch.name, html('small', '', amount)), {
-      'top': `${path.length * ROW_HEIGHT}px`,
-      'left': `${100 * left}%`,
-      'width': `${100 * width}%`,
-      '--colour': `var(--${colour})`,
-    });
+    );
   }
 
   function show() {
@@ -104,12 +124,22 @@ export function flameGraph(view, profile, lacking) {
   }
 
   /** @type {(right: number, down: number) => (event: KeyboardEvent) => void} */
-  const move = (right, down) => ({target}) => {
-    const next = neighbour(boxes, boxes[buttons.findIndex(button => button === target)], right, down);
-    if (next) buttons[boxes.indexOf(next)].focus();
-  };
+  const move =
+    (right, down) =>
+    ({target}) => {
+      const next = neighbour(
+        boxes,
+        boxes[buttons.findIndex(button => button === target)],
+        right,
+        down,
+      );
+      if (next) buttons[boxes.indexOf(next)].focus();
+    };
   onKeys(graph, {
-    ArrowLeft: move(-1, 0), ArrowRight: move(1, 0), ArrowUp: move(0, -1), ArrowDown: move(0, 1),
+    ArrowLeft: move(-1, 0),
+    ArrowRight: move(1, 0),
+    ArrowUp: move(0, -1),
+    ArrowDown: move(0, 1),
   });
   graph.addEventListener('pointerleave', pointer => tooltip(pointer));
   show();

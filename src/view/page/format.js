@@ -1,7 +1,12 @@
 // Numbers as people read them.
 
-/** @type {[size: number, unit: string][]} */
-const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs'], [1, 'ns']];
+/** @type {[scale: number, unit: string][]} */
+const TIME_UNITS = [
+  [1e9, 's'],
+  [1e6, 'ms'],
+  [1e3, 'µs'],
+  [1, 'ns'],
+];
 
 /** @param {number} value */
 function threeDigits(value) {
@@ -10,13 +15,13 @@ function threeDigits(value) {
 
 /** @param {number} nanoseconds */
 function unitFor(nanoseconds) {
-  return TIME_UNITS.find(([size]) => nanoseconds >= size * 0.9995) ?? TIME_UNITS[3];
+  return TIME_UNITS.find(([scale]) => nanoseconds >= scale * 0.9995) ?? TIME_UNITS[3];
 }
 
 /** @param {number} nanoseconds */
 export function duration(nanoseconds) {
-  const [size, unit] = unitFor(nanoseconds);
-  return `${size > 1 ? threeDigits(nanoseconds / size) : Math.round(nanoseconds)} ${unit}`;
+  const [scale, unit] = unitFor(nanoseconds);
+  return `${scale > 1 ? threeDigits(nanoseconds / scale) : Math.round(nanoseconds)} ${unit}`;
 }
 
 /**
@@ -26,9 +31,9 @@ export function duration(nanoseconds) {
  * @param {number} [latest] of the times that are shown together, which chooses their unit
  */
 export function moment(nanoseconds, step, latest = nanoseconds) {
-  const [size, unit] = unitFor(latest);
-  const digits = Math.ceil(Math.log10(size / Math.max(step, 1)) - 1e-9);
-  return `${(nanoseconds / size).toFixed(Math.max(digits, 0))} ${unit}`;
+  const [scale, unit] = unitFor(latest);
+  const digits = Math.ceil(Math.log10(scale / Math.max(step, 1)) - 1e-9);
+  return `${(nanoseconds / scale).toFixed(Math.max(digits, 0))} ${unit}`;
 }
 
 const GROUPED = new Intl.NumberFormat('en-US', {maximumFractionDigits: 0});

@@ -1,4 +1,4 @@
-// What surrounds the trace: the title, the legend, the theme, the help, and the notice of coarseness.
+// What surrounds the trace: title, legend, theme, help, and the notice of coarser detail.
 import {byId, fill, html, swatch} from './dom.js';
 import {count, counted, duration} from './format.js';
 import {STATES} from './palette.js';
@@ -26,13 +26,19 @@ function showTitle({trace}) {
   const lost = summary.losses.reduce((sum, loss) => sum + loss.count, 0);
   document.title = `${title} – weft`;
   fill(byId('title'), title).title = title;
-  fill(byId('totals'),
+  fill(
+    byId('totals'),
     html('span', '', duration(summary.to - summary.from)),
     html('span', '', counted(summary.threads.filter(Boolean).length, 'thread')),
     html('span', '', counted(summary.events, 'event')),
-    html('span', lost ? 'lost' : '', lost ? `${count(lost)} lost` : 'none lost'));
-  fill(byId('properties'), ...[['file', summary.file], ...summary.properties, ['weft', summary.version]]
-    .flatMap(([key, value]) => [html('dt', '', key), html('dd', '', value)]));
+    html('span', lost ? 'lost' : '', lost ? `${count(lost)} lost` : 'none lost'),
+  );
+  fill(
+    byId('properties'),
+    ...[['file', summary.file], ...summary.properties, ['weft', summary.version]].flatMap(
+      ([key, value]) => [html('dt', '', key), html('dd', '', value)],
+    ),
+  );
   byId('open-help').addEventListener('click', () => byId('help', HTMLDialogElement).showModal());
 }
 
@@ -40,13 +46,20 @@ function showTitle({trace}) {
 function showLegend(view) {
   const {trace} = view;
   const used = new Set(['running', 'runnable', ...trace.activities.map(({state}) => state)]);
-  fill(byId('legend'), ...Object.entries(STATES).filter(([state]) => used.has(state))
-    .map(([state, title]) => html('span', '', swatch(state), title)));
+  fill(
+    byId('legend'),
+    ...Object.entries(STATES)
+      .filter(([state]) => used.has(state))
+      .map(([state, title]) => html('span', '', swatch(state), title)),
+  );
   /** @type {[string, 'showsPath' | 'showsArrows'][]} */
-  const toggles = [['toggle-path', 'showsPath'], ['toggle-arrows', 'showsArrows']];
+  const toggles = [
+    ['toggle-path', 'showsPath'],
+    ['toggle-arrows', 'showsArrows'],
+  ];
   for (const [id, setting] of toggles) {
     byId(id).addEventListener('click', () => {
-      byId(id).ariaPressed = String(view[setting] = !view[setting]);
+      byId(id).ariaPressed = String((view[setting] = !view[setting]));
       view.announce('look');
     });
   }
@@ -68,15 +81,23 @@ function showNotice(view) {
     const {from, to} = view.range;
     const digits = Math.min(Math.max(Math.ceil(Math.log10(1e12 / (to - from))), 0), 9);
     const step = 10 ** (9 - digits);
-    const [first, last] = [Math.floor(from / step), Math.ceil(to / step)]
-      .map(steps => (steps * step / 1e9).toFixed(digits));
+    const [first, last] = [Math.floor(from / step), Math.ceil(to / step)].map(steps =>
+      ((steps * step) / 1e9).toFixed(digits),
+    );
     code.textContent = `${command} --from ${first}s --to ${last}s`;
   };
   view.on(['range'], update);
   update();
-  fill(byId('notice'),
-    html('span', '', html('b', '', 'Coarser detail: '), `${losses.join(', and ')}. For a closer look, zoom in and run`),
-    code).hidden = false;
+  fill(
+    byId('notice'),
+    html(
+      'span',
+      '',
+      html('b', '', 'Coarser detail: '),
+      `${losses.join(', and ')}. For a closer look, zoom in and run`,
+    ),
+    code,
+  ).hidden = false;
 }
 
 /** @param {View} view */

@@ -69,7 +69,10 @@ export function followKeys(timeline) {
   const selected = () => view.selection && view.selection.track.interval(view.selection.row);
   /** @param {string} id */
   const press = id => () => byId(id).click();
-  const tabs = [...document.querySelectorAll('[role=tab]')].map((tab, at) => [at + 1, press(tab.id)]);
+  const tabs = [...document.querySelectorAll('[role=tab]')].map((tab, at) => [
+    at + 1,
+    press(tab.id),
+  ]);
 
   followHeldKeys(timeline);
   onKeys(timeline.scroller, {
@@ -81,16 +84,16 @@ export function followKeys(timeline) {
   });
   onKeys(document.body, {
     ...Object.fromEntries(tabs),
-    '0': () => view.goTo(view.trace.whole),
-    'f': () => view.goTo(selected() ?? view.range, 0.25),
-    'm': () => view.mark(selected() ?? view.window),
-    'l': () => timeline.scroller.focus(),
-    'c': press('toggle-path'),
-    'u': press('toggle-arrows'),
-    't': press('theme'),
+    0: () => view.goTo(view.trace.whole),
+    f: () => view.goTo(selected() ?? view.range, 0.25),
+    m: () => view.mark(selected() ?? view.window),
+    l: () => timeline.scroller.focus(),
+    c: press('toggle-path'),
+    u: press('toggle-arrows'),
+    t: press('theme'),
     '?': press('open-help'),
     '/': () => byId('query', HTMLInputElement).select(),
-    'Escape': () => {
+    Escape: () => {
       if (view.matches) view.highlight(null);
       else if (view.selection) view.select(null);
       else view.mark(null);

@@ -24,7 +24,9 @@ import {bisect} from './tracks.js';
  */
 
 const HEIGHT = {heading: 26, main: 24, minor: 16, aside: 20, marks: 12, counter: 36};
-const MOST_LOCKS = 12;
+const MOST_LOCKS = 5;
+/** A lock that held others up for less than this share of the run is folded away. */
+const LEAST_HELD = 0.02;
 const MANY_CPUS = 8;
 const FEW_THREADS = 4;
 const FEW_PROCESSES = 4;
@@ -58,10 +60,15 @@ export class Lanes {
         entry(this.threadsByProcess, thread.process, () => []).push(index);
       }
     });
-    this.locks = trace.tracks('holds')
+    const locks = trace
+      .tracks('holds')
       .map(track => ({track, time: totalTime(track)}))
       .filter(({track, time}) => time && trace.summary.resources[track.owner]?.isLock)
-      .sort((a, b) => b.time - a.time).map(({track}) => track);
+      .sort((a, b) => b.time - a.time);
+    this.locks = locks.map(({track}) => track);
+    this.majorLocks = locks
+      .slice(0, MOST_LOCKS)
+      .filter(({time}) => time >= LEAST_HELD * (trace.whole.to - trace.whole.from)).length;
     this.layOut();
   }
 
@@ -83,23 +90,26 @@ export class Lanes {
    */
   unfold(track) {
     // Samples have no lane of their own, but lie under their thread.
-    const find = () => (track.kind === 'samples'
-      ? this.byThread.get(track.owner) : this.all.find(lane => lane.track === track));
+    const find = () =>
+      track.kind === 'samples'
+        ? this.byThread.get(track.owner)
+        : this.all.find(lane => lane.track === track);
     if (find() && track.kind !== 'samples') return find();
     const process = this.trace.summary.threads[track.owner]?.process;
     const toThread = ['processes', `process ${process}`];
     if (this.trace.idle.has(track.owner)) toThread.push(`idle ${process}`);
     const inThread = [...toThread, `thread ${track.owner}`];
-    const folds = {
-      holds: ['locks', 'more locks'],
-      cpu: ['cpus'],
-      interrupts: ['cpus'],
-      tasks: ['processes', `process ${track.owner}`],
-      counter: ['processes', `process ${track.owner}`, `use ${track.owner}`],
-      calls: inThread,
-      samples: inThread,
-      sampled: inThread,
-    }[track.kind] ?? toThread;
+    const folds =
+      {
+        holds: ['locks', 'more locks'],
+        cpu: ['cpus'],
+        interrupts: ['cpus'],
+        tasks: ['processes', `process ${track.owner}`],
+        counter: ['processes', `process ${track.owner}`, `use ${track.owner}`],
+        calls: inThread,
+        samples: inThread,
+        sampled: inThread,
+      }[track.kind] ?? toThread;
     for (const fold of folds) this.opened.set(fold, true);
     this.layOut();
     return find();
@@ -144,31 +154,46 @@ export class Lanes {
     this.addCpus();
     this.addLocks();
     this.addProcesses();
-    if (!this.threadsByProcess.has(0)) this.addCounters(0, false);
     this.height += 8;
   }
 
   addCpus() {
     const {trace} = this;
     const cpus = trace.tracks('cpu');
-    if (!cpus.length || !this.addFold({rank: 'heading', title: 'CPUs', note: `${cpus.length}`,
-      fold: 'cpus'}, cpus.length <= MANY_CPUS)) return;
+    if (
+      !cpus.length ||
+      !this.addFold(
+        {rank: 'heading', title: 'CPUs', note: `${cpus.length}`, fold: 'cpus'},
+        cpus.length <= MANY_CPUS,
+      )
+    )
+      return;
     for (const track of cpus) {
       const note = trace.summary.hosts.length > 1 ? trace.summary.hosts[track.owner] : '';
       this.add({rank: 'main', title: `CPU ${track.lane}`, note, track}, HEIGHT.main - 3);
       const interrupts = trace.tracks('interrupts', track.owner);
-      this.addNest('interrupts', interrupts.filter(({lane}) => lane === track.lane));
+      this.addNest(
+        'interrupts',
+        interrupts.filter(({lane}) => lane === track.lane),
+      );
     }
   }
 
   addLocks() {
-    const {locks, trace} = this;
+    const {locks, majorLocks, trace} = this;
     const caption = 'who held each while others waited';
-    if (!locks.length || !this.addFold(
-      {rank: 'heading', title: 'Locks', note: `${locks.length}`, caption, fold: 'locks'})) return;
+    if (
+      !locks.length ||
+      !this.addFold(
+        {rank: 'heading', title: 'Locks', note: `${locks.length}`, caption, fold: 'locks'},
+        majorLocks > 0,
+      )
+    )
+      return;
     for (const [at, track] of locks.entries()) {
       const title = counted(locks.length - at, 'more lock');
-      if (at === MOST_LOCKS && !this.addFold({rank: 'aside', title, fold: 'more locks'}, false)) break;
+      const beginsRest = at > 0 && at === majorLocks;
+      if (beginsRest && !this.addFold({rank: 'aside', title, fold: 'more locks'}, false)) break;
       this.add({rank: 'main', title: trace.resourceName(track.owner), track}, HEIGHT.main - 3);
     }
   }
@@ -179,10 +204,15 @@ export class Lanes {
    */
   addCounters(process, measured) {
     const {trace} = this;
-    const tracks = trace.tracks('counter', process)
+    const tracks = trace
+      .tracks('counter', process)
       .filter(({lane}) => trace.strings[lane].startsWith(MEASURED) === measured);
     const fold = `use ${process}`;
-    if (measured && tracks.length && !this.addFold({rank: 'aside', title: 'Resource use', fold}, false)) {
+    if (
+      measured &&
+      tracks.length &&
+      !this.addFold({rank: 'aside', title: 'Resource use', fold}, false)
+    ) {
       return;
     }
     for (const track of tracks) {
@@ -193,15 +223,28 @@ export class Lanes {
 
   /** Among many processes, as in a build, those of a single thread share one heading. */
   addProcesses() {
-    const areMany = this.threadsByProcess.size > FEW_PROCESSES && this.trace.summary.hosts.length < 2;
-    const all = [...this.threadsByProcess];
-    const plain = all.filter(([, threads]) => areMany && threads.length === 1);
-    for (const [process, threads] of all) {
+    const areMany =
+      this.threadsByProcess.size > FEW_PROCESSES && this.trace.summary.hosts.length < 2;
+    const known = [...this.threadsByProcess].filter(([process]) => process);
+    const plain = known.filter(([, threads]) => areMany && threads.length === 1);
+    for (const [process, threads] of known) {
       if (!areMany || threads.length > 1) this.addProcess(process, threads, false);
     }
-    if (!plain.length || !this.addFold({rank: 'heading', title: 'Processes', note: `${plain.length}`,
-      caption: 'of one thread each', fold: 'processes'})) return;
-    for (const [process, threads] of plain) this.addProcess(process, threads, true);
+    if (
+      plain.length &&
+      this.addFold({
+        rank: 'heading',
+        title: 'Processes',
+        note: `${plain.length}`,
+        caption: 'of one thread each',
+        fold: 'processes',
+      })
+    ) {
+      for (const [process, threads] of plain) this.addProcess(process, threads, true);
+    }
+    const others = this.threadsByProcess.get(0);
+    if (others) this.addProcess(0, others, false);
+    else this.addCounters(0, false);
   }
 
   /**
@@ -217,7 +260,8 @@ export class Lanes {
     const title = process ? trace.processName(process) : 'Other threads';
     const note = pid > 0 ? `${pid}` : '';
     const fold = `process ${process}`;
-    if (!isPlain && !this.addFold({rank: 'heading', title, note, caption: host + command, fold})) return;
+    if (!isPlain && !this.addFold({rank: 'heading', title, note, caption: host + command, fold}))
+      return;
     this.addCounters(process, false);
     this.addNest('spans', trace.tracks('tasks', process));
     const idle = threads.filter(thread => trace.idle.has(thread));
@@ -236,18 +280,23 @@ export class Lanes {
     const fold = `thread ${thread}`;
     const folds = Boolean(trace.track('samples', thread) ?? trace.track('calls', thread));
     const saysMore = trace.track('spans', thread) ?? trace.track('probes', thread);
-    const atFirst = !saysMore && trace.tracks('states').length <= FEW_THREADS
-      && (trace.track('samples', thread)?.length ?? 0) >= FEWEST_SAMPLES;
+    const atFirst =
+      !saysMore &&
+      trace.tracks('states').length <= FEW_THREADS &&
+      (trace.track('samples', thread)?.length ?? 0) >= FEWEST_SAMPLES;
     const open = folds && (this.opened.get(fold) ?? atFirst);
-    this.byThread.set(thread, this.add({
-      rank: 'main',
-      title: trace.threadRole(thread),
-      note: `${trace.summary.threads[thread]?.tid}`,
-      colour: COLOURS[hueSlot(thread)],
-      track: trace.track('states', thread),
+    this.byThread.set(
       thread,
-      ...(folds && {fold, open}),
-    }));
+      this.add({
+        rank: 'main',
+        title: trace.threadRole(thread),
+        note: `${trace.summary.threads[thread]?.tid}`,
+        colour: COLOURS[hueSlot(thread)],
+        track: trace.track('states', thread),
+        thread,
+        ...(folds && {fold, open}),
+      }),
+    );
     this.addNest('spans', trace.tracks('spans', thread));
     this.addNest('probed calls', trace.tracks('probes', thread));
     this.addNest('events', trace.tracks('marks', thread), HEIGHT.marks);

@@ -29,7 +29,14 @@ async function start() {
 
 start().catch(error => {
   document.body.dataset.state = 'failed';
-  fill(document.body, html('p', 'nothing', `This page cannot be shown (${error.message}). `
-    + 'It needs the whole file, and a browser from 2023 or later.'));
+  fill(
+    document.body,
+    html(
+      'p',
+      'nothing',
+      `This page cannot be shown (${error.message}). ` +
+        'It needs the whole file, and a browser from 2023 or later.',
+    ),
+  );
   throw error;
 });

@@ -1,4 +1,4 @@
-// Finds a text in the trace: in the names of functions, spans, calls, locks and files, and in events.
+// Finds a text in the names of functions, spans, calls, locks and files, and in events.
 import {sampledTracks} from './sampled.js';
 import {entry} from './trace.js';
 import {Track, bisect} from './tracks.js';
@@ -27,8 +27,9 @@ export class Matches {
     const stacks = trace.stacks.having(frame => strings[frame.name]);
     const resources = trace.summary.resources.map((_, at) => this.test(trace.resourceName(at)));
     const calls = trace.summary.calls.map(([name]) => this.test(name));
-    const activities = trace.activities.map(({stack, call, resource}) =>
-      stacks[stack] > 0 || calls[call] || resources[resource]);
+    const activities = trace.activities.map(
+      ({stack, call, resource}) => stacks[stack] > 0 || calls[call] || resources[resource],
+    );
 
     for (const kind of ['spans', 'tasks', 'probes', 'marks', 'interrupts']) {
       this.search(kind, ({keys}, row) => strings[keys[0][row]] || strings[keys[1][row]]);
@@ -94,8 +95,10 @@ export class Matches {
     }
     for (const [owner, times] of timesByThread) {
       const instants = Float64Array.from(times);
-      this.add(this.trace.track('states', owner) ?? this.trace.track('marks', owner),
-        new Track({kind: 'events', owner, lane: 0}, instants, instants, []));
+      this.add(
+        this.trace.track('states', owner) ?? this.trace.track('marks', owner),
+        new Track({kind: 'events', owner, lane: 0}, instants, instants, []),
+      );
     }
     return found;
   }
@@ -110,9 +113,10 @@ export class Matches {
     let best = null;
     for (const [track, finds] of this.byTrack) {
       for (const {start, end, length, kind} of finds) {
-        const at = direction > 0
-          ? bisect(length, row => start[row] > time)
-          : bisect(length, row => start[row] >= time) - 1;
+        const at =
+          direction > 0
+            ? bisect(length, row => start[row] > time)
+            : bisect(length, row => start[row] >= time) - 1;
         if (!track || at < 0 || at >= length || track.kind === 'sampled') continue;
         if (best && (start[at] - best.time) * direction >= 0) continue;
         const row = track.nearest(kind === 'events' ? start[at] : (start[at] + end[at]) / 2, 1e6);

@@ -3,7 +3,7 @@ import {counted} from './format.js';
 import {SLOTS} from './palette.js';
 
 /** @import {Scene} from './plot.js' */
-/** @import {Track} from './tracks.js' */
+/** @import {Item} from './view.js' */
 
 /** More than these would hide the lanes, so they wait for a closer zoom. */
 const MOST_ARROWS = 120;
@@ -34,36 +34,37 @@ function paintMatches({view, visible, context, palette, place, width, barOf}) {
 }
 
 /**
- * From the waker to the end of the wait that it ended.
+ * Arrows from wakers to the ends of the waits. They are one shape, so overlapping does not darken.
  * @param {Scene} scene
- * @param {Track} track
- * @param {number} row
+ * @param {Item[]} waits
+ * @param {number} weight
  */
-function paintArrow({lanes, context, place, barOf}, track, row) {
-  const waker = lanes.byThread.get(track.keys[2][row]);
-  const woken = lanes.byThread.get(track.owner);
-  if (!waker || !woken) return;
-  const x = Math.round(place(track.end[row])) + 0.5;
-  const down = woken.top > waker.top ? 1 : -1;
-  const from = (barOf(waker)[0] + barOf(waker)[1]) / 2;
-  const to = barOf(woken)[down > 0 ? 0 : 1] + 5 * down;
-  const size = 2 + context.lineWidth;
+function paintArrows({lanes, context, place, barOf}, waits, weight) {
   context.beginPath();
-  context.moveTo(x, from);
-  context.lineTo(x, to - down * size);
-  context.stroke();
-  context.beginPath();
-  context.arc(x, from, size - 1, 0, 2 * Math.PI);
-  context.moveTo(x, to);
-  context.lineTo(x - size, to - 2 * down * size);
-  context.lineTo(x + size, to - 2 * down * size);
+  for (const {track, row} of waits) {
+    const waker = lanes.byThread.get(track.keys[2][row]);
+    const woken = lanes.byThread.get(track.owner);
+    if (!waker || !woken) continue;
+    const x = Math.round(place(track.end[row])) + weight / 2;
+    const down = woken.top > waker.top ? 1 : -1;
+    const from = (barOf(waker)[0] + barOf(waker)[1]) / 2;
+    const to = barOf(woken)[down > 0 ? 0 : 1] + 6 * down;
+    const head = 2 + weight;
+    const neck = to - 2 * head * down;
+    context.rect(x - weight / 2, Math.min(from, neck), weight, Math.abs(neck - from));
+    context.moveTo(x + weight + 1, from);
+    context.arc(x, from, weight + 1, 0, 2 * Math.PI);
+    context.moveTo(x, to);
+    context.lineTo(x - head * down, neck);
+    context.lineTo(x + head * down, neck);
+  }
   context.fill();
 }
 
 /** @param {Scene} scene */
 function paintWakeUps(scene) {
   const {view, context, palette} = scene;
-  /** @type {[Track, number][]} */
+  /** @type {Item[]} */
   const arrows = [];
   let budget = MOST_ROWS_FOR_ARROWS;
   for (const {track} of scene.visible) {
@@ -71,24 +72,23 @@ function paintWakeUps(scene) {
     const [first, last] = track.rowsIn(view.window);
     if ((budget -= last - first) < 0) return;
     for (let row = first; row < last; row++) {
-      if (track.keys[2][row] && track.count(row) === 1) arrows.push([track, row]);
+      if (track.keys[2][row] && track.count(row) === 1) arrows.push({track, row});
     }
   }
   if (arrows.length > MOST_ARROWS) return;
-  context.strokeStyle = context.fillStyle = palette.ink;
-  context.globalAlpha = arrows.length > MOST_ARROWS / 3 ? 0.4 : 0.62;
-  context.lineWidth = 1;
-  for (const [track, row] of arrows) paintArrow(scene, track, row);
-  context.globalAlpha = 1;
+  context.fillStyle = palette.ink + (arrows.length > MOST_ARROWS / 3 ? '70' : 'a8');
+  paintArrows(scene, arrows, 1);
 }
 
 /**
  * Hatches the times from which events are missing.
  * @param {Scene} scene
  */
-function paintLosses({view, context, palette, place, width, top, height}) {
-  const losses = view.trace.summary.losses
-    .filter(({from, to}) => to >= view.window.from && from <= view.window.to);
+function paintLosses(scene) {
+  const {view, context, palette, place, width, top, height} = scene;
+  const losses = view.trace.summary.losses.filter(
+    ({from, to}) => to >= view.window.from && from <= view.window.to,
+  );
   if (!losses.length) return;
   const colour = palette.fills[SLOTS.lock];
   context.save();
@@ -108,24 +108,30 @@ function paintLosses({view, context, palette, place, width, top, height}) {
   context.lineWidth = 1;
   context.stroke();
   context.restore();
-  paintTags({context, palette}, top + height - 22, colour,
-    losses.map(loss => [Math.max(place(loss.from), 0), `${counted(loss.count, 'event')} lost`]));
+  paintTags(
+    scene,
+    top + height - 22,
+    colour,
+    losses.map(loss => [Math.max(place(loss.from), 0), `${counted(loss.count, 'event')} lost`]),
+  );
 }
 
 /**
  * Labels in a row, less those that would cover an earlier one.
- * @param {Pick<Scene, 'context' | 'palette'>} scene
+ * @param {Scene} scene
  * @param {number} y
  * @param {string} colour
  * @param {[x: number, text: string][]} tags
  */
-function paintTags({context, palette}, y, colour, tags) {
+function paintTags({context, palette, width}, y, colour, tags) {
   let free = -Infinity;
-  for (const [x, text] of tags) {
-    if (x < free) continue;
-    free = x + context.measureText(text).width + 12;
+  for (const [place, text] of tags) {
+    if (place < free) continue;
+    const length = context.measureText(text).width + 12;
+    const x = Math.min(place, width - length);
+    free = x + length;
     context.fillStyle = colour;
-    context.fillRect(x, y, free - x, 17);
+    context.fillRect(x, y, length, 17);
     context.fillStyle = palette.surface;
     context.fillText(text, x + 6, y + 9);
   }
@@ -134,12 +140,17 @@ function paintTags({context, palette}, y, colour, tags) {
 /** @param {Scene} scene */
 function paintPhases(scene) {
   const {view, context, palette, place, top, height} = scene;
-  const phases = view.trace.summary.phases
-    .filter(({from}) => from >= view.window.from && from <= view.window.to);
+  const phases = view.trace.summary.phases.filter(
+    ({from}) => from >= view.window.from && from <= view.window.to,
+  );
   context.fillStyle = palette.faint;
   for (const {from} of phases) context.fillRect(Math.round(place(from)), top, 1, height);
-  paintTags(scene, top + height - 41, palette.faint,
-    phases.map(({from, name}) => [Math.round(place(from)), name]));
+  paintTags(
+    scene,
+    top + height - 41,
+    palette.faint,
+    phases.map(({from, name}) => [Math.round(place(from)), name]),
+  );
 }
 
 /** @param {Scene} scene */
@@ -168,7 +179,7 @@ function paintSelection(scene) {
   context.beginPath();
   context.roundRect(left - 1, top - 1, length + 2, bottom - top + 2, 2);
   context.stroke();
-  if (track.kind === 'states' && track.count(row) === 1) paintArrow(scene, track, row);
+  if (track.kind === 'states' && track.count(row) === 1) paintArrows(scene, [view.selection], 2);
 }
 
 /** @param {Scene} scene */

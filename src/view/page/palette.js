@@ -17,7 +17,10 @@ const HUES = 10;
 
 /** A colour's place here is its slot. */
 export const COLOURS = [
-  ...Object.keys(STATES), 'path', 'plain', ...Array.from({length: HUES}, (_, hue) => `hue${hue}`),
+  ...Object.keys(STATES),
+  'path',
+  'plain',
+  ...Array.from({length: HUES}, (_, hue) => `hue${hue}`),
 ];
 export const SLOTS = Object.fromEntries(COLOURS.map((name, slot) => [name, slot]));
 
@@ -26,7 +29,7 @@ export const SLOTS = Object.fromEntries(COLOURS.map((name, slot) => [name, slot]
  * @param {number} number
  */
 export function hueSlot(number) {
-  return SLOTS.hue0 + number % HUES;
+  return SLOTS.hue0 + (number % HUES);
 }
 
 export class Palette {
@@ -43,10 +46,11 @@ export class Palette {
     this.rule = read('rule');
     this.grid = read('grid');
     this.ink = read('ink');
+    this.soft = read('soft');
     this.faint = read('faint');
     this.accent = read('accent');
     this.font = `11px ${read('sans')}`;
-    for (const quiet of [SLOTS.waiting, SLOTS.sleep]) this.inks[quiet] = read('soft');
+    for (const quiet of [SLOTS.waiting, SLOTS.sleep]) this.inks[quiet] = this.soft;
   }
 }
 

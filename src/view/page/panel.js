@@ -27,8 +27,11 @@ function tabsOf(view) {
   /** @type {ReturnType<typeof tabsOf>} */
   const tabs = [
     ['details', 'Details', () => details(view)],
-    ['critical', trace.summary.asServer ? 'Busy time' : 'Critical path',
-      () => flameGraph(view, critical, 'None of the time that mattered lies in this range.')],
+    [
+      'critical',
+      trace.summary.asServer ? 'Busy time' : 'Critical path',
+      () => flameGraph(view, critical, 'None of the time that mattered lies in this range.'),
+    ],
     ['on-cpu', 'On CPU', () => flameGraph(view, onCpu, 'No CPU samples fall in this range.')],
     ['off-cpu', 'Off CPU', () => flameGraph(view, offCpu, 'No thread waited in this range.')],
     ['graph', 'Wait graph', () => waitGraph(view)],
@@ -48,9 +51,13 @@ function showRange(view) {
   const {whole} = view.trace;
   const [first, last] = [from, to].map(time => moment(time, (to - from) / 100, to));
   const isWhole = from <= whole.from && to >= whole.to;
-  fill(byId('range'), isWhole ? 'Whole run' : `${first.split(' ')[0]} – ${last}`,
+  fill(
+    byId('range'),
+    isWhole ? 'Whole run' : `${first.split(' ')[0]} – ${last}`,
     html('b', '', duration(to - from)),
-    view.marked && html('button', {'aria-label': 'Clear the range', 'onclick': () => view.mark(null)}, '×'));
+    view.marked &&
+      html('button', {'aria-label': 'Clear the range', onclick: () => view.mark(null)}, '×'),
+  );
   byId('range').classList.toggle('marked', Boolean(view.marked));
 }
 
@@ -73,7 +80,8 @@ export function showPanel(view) {
   const tabs = tabsOf(view);
   const content = byId('content');
   const buttons = tabs.map(([id, title]) =>
-    html('button', {id: `tab-${id}`, role: 'tab', onclick: () => view.open(id)}, title));
+    html('button', {id: `tab-${id}`, role: 'tab', onclick: () => view.open(id)}, title),
+  );
   const current = () => tabs.findIndex(([id]) => id === view.tab);
   let timer = 0;
 

@@ -50,7 +50,7 @@ const textWidths = new Map();
  */
 function write(context, text, x, y, room) {
   const width = entry(textWidths, text, () => context.measureText(text).width);
-  const fitting = Math.floor(text.length * (room - 10) / width);
+  const fitting = Math.floor((text.length * (room - 10)) / width);
   if (width <= room) context.fillText(text, x, y);
   else if (fitting >= SHORTEST_STUMP) context.fillText(`${text.slice(0, fitting)}…`, x, y, room);
 }
@@ -71,7 +71,8 @@ function paintCounter({view, context, palette, place, width}, lane, track) {
     track.amounts?.reduce((a, b) => Math.max(a, b), 0) ?? 0,
   ]);
   /** @param {number} row */
-  const level = row => bottom - (track.amount(row) - low) / (high - low || 1) * (bottom - top - 2);
+  const level = row =>
+    bottom - ((track.amount(row) - low) / (high - low || 1)) * (bottom - top - 2);
   const [first, last] = track.rowsIn(view.window);
   if (!last) return;
   const line = new Path2D();
@@ -113,8 +114,9 @@ export class Plot {
     this.pathRows = new Map();
     /** @type {Map<number, Track>} */
     this.pathTracks = new Map();
-    view.trace.track('path', 0)?.keys[2].forEach((thread, row) =>
-      entry(this.pathRows, thread, () => []).push(row));
+    view.trace
+      .track('path', 0)
+      ?.keys[2].forEach((thread, row) => entry(this.pathRows, thread, () => []).push(row));
   }
 
   /**
@@ -170,8 +172,13 @@ export class Plot {
 
     // Neighbours of one colour need a gap, but states always differ from their neighbours.
     const gap = track.kind === 'states' || track.kind === 'path' ? 0 : 2;
-    const wide = raster.gather(track, slotsOf(view.trace, track), view.window, (left, right, slot) =>
-      raster.fill(left, right - (right - left > 5 ? gap : 0), top, bottom, palette.pixels[slot]));
+    const wide = raster.gather(
+      track,
+      slotsOf(view.trace, track),
+      view.window,
+      (left, right, slot) =>
+        raster.fill(left, right - (right - left > 5 ? gap : 0), top, bottom, palette.pixels[slot]),
+    );
     const least = Math.round((track.kind === 'marks' ? 8 : 2) * devicePixelRatio);
     raster.stack(palette, top, bottom, least);
 
@@ -179,7 +186,8 @@ export class Plot {
     if (path) {
       const [from, to] = [bottom + 1, bottom + Math.round(PATH_LINE * devicePixelRatio) + 1];
       raster.gather(path, SLOTS.path, view.window, (left, right) =>
-        raster.fill(left, right, from, to, palette.pixels[SLOTS.path]));
+        raster.fill(left, right, from, to, palette.pixels[SLOTS.path]),
+      );
       raster.stack(palette, from, to, 0);
     }
     return wide;

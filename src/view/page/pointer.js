@@ -44,10 +44,15 @@ export function onDrag(element, begin, onclick) {
     const {signal} = pressed;
     let dragging = false;
     element.setPointerCapture(down.pointerId);
-    element.addEventListener('pointermove', now => {
-      dragging ||= Math.hypot(now.clientX - down.clientX, now.clientY - down.clientY) > DRAG_PIXELS;
-      if (dragging) move(now);
-    }, {signal});
+    element.addEventListener(
+      'pointermove',
+      now => {
+        dragging ||=
+          Math.hypot(now.clientX - down.clientX, now.clientY - down.clientY) > DRAG_PIXELS;
+        if (dragging) move(now);
+      },
+      {signal},
+    );
     element.addEventListener('pointerup', up => dragging || onclick?.(up), {signal});
     element.addEventListener('lostpointercapture', () => pressed.abort(), {signal});
   });
@@ -57,19 +62,23 @@ export function onDrag(element, begin, onclick) {
 function followPlot(timeline) {
   const {view, scroller} = timeline;
   const plot = timeline.plot.canvas;
-  onDrag(plot, down => {
-    const {window} = view;
-    const {scrollTop} = scroller;
-    if (down.shiftKey) return now => view.mark(between(window, plot, down, now));
-    return now => {
-      const shift = (down.clientX - now.clientX) / timeline.width * (window.to - window.from);
-      view.show({from: window.from + shift, to: window.to + shift});
-      scroller.scrollTop = scrollTop + down.clientY - now.clientY;
-    };
-  }, click => {
-    view.select(timeline.itemAt(click));
-    if (view.selection) view.open('details');
-  });
+  onDrag(
+    plot,
+    down => {
+      const {window} = view;
+      const {scrollTop} = scroller;
+      if (down.shiftKey) return now => view.mark(between(window, plot, down, now));
+      return now => {
+        const shift = ((down.clientX - now.clientX) / timeline.width) * (window.to - window.from);
+        view.show({from: window.from + shift, to: window.to + shift});
+        scroller.scrollTop = scrollTop + down.clientY - now.clientY;
+      };
+    },
+    click => {
+      view.select(timeline.itemAt(click));
+      if (view.selection) view.open('details');
+    },
+  );
   plot.addEventListener('dblclick', click => {
     const item = timeline.itemAt(click);
     if (item) view.goTo(item.track.interval(item.row), 0.25);
@@ -89,22 +98,26 @@ function followPlot(timeline) {
 function followOverview({view}) {
   const overview = byId('overview');
   const {whole} = view.trace;
-  onDrag(overview, down => {
-    const {window} = view;
-    const pressed = between(whole, overview, down).from;
-    const isZoomed = window.to - window.from < whole.to - whole.from;
-    if (!isZoomed || pressed < window.from || pressed > window.to) {
-      return now => view.show(between(whole, overview, down, now));
-    }
-    return now => {
-      const shift = between(whole, overview, now).from - pressed;
-      view.show({from: window.from + shift, to: window.to + shift});
-    };
-  }, click => {
-    const middle = between(whole, overview, click).from;
-    const half = (view.window.to - view.window.from) / 2;
-    view.goTo({from: middle - half, to: middle + half});
-  });
+  onDrag(
+    overview,
+    down => {
+      const {window} = view;
+      const pressed = between(whole, overview, down).from;
+      const isZoomed = window.to - window.from < whole.to - whole.from;
+      if (!isZoomed || pressed < window.from || pressed > window.to) {
+        return now => view.show(between(whole, overview, down, now));
+      }
+      return now => {
+        const shift = between(whole, overview, now).from - pressed;
+        view.show({from: window.from + shift, to: window.to + shift});
+      };
+    },
+    click => {
+      const middle = between(whole, overview, click).from;
+      const half = (view.window.to - view.window.from) / 2;
+      view.goTo({from: middle - half, to: middle + half});
+    },
+  );
 }
 
 /** @param {Timeline} timeline */
@@ -113,20 +126,27 @@ export function followPointer(timeline) {
   const ruler = byId('ruler');
   followPlot(timeline);
   followOverview(timeline);
-  onDrag(ruler, down => now => view.mark(between(view.window, ruler, down, now)),
-    () => view.mark(null));
+  onDrag(
+    ruler,
+    down => now => view.mark(between(view.window, ruler, down, now)),
+    () => view.mark(null),
+  );
 
   for (const element of [timeline.plot.canvas, ruler]) {
-    element.addEventListener('wheel', wheel => {
-      const unit = wheel.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : PIXELS_A_LINE;
-      const [sideways, down] = [wheel.deltaX * unit, wheel.deltaY * unit];
-      wheel.preventDefault();
-      tooltip(wheel);
-      if (wheel.shiftKey || Math.abs(sideways) > Math.abs(down)) {
-        view.pan((sideways || down) / timeline.width);
-      } else {
-        view.zoom(Math.exp(down * ZOOM_A_PIXEL), across(element, wheel));
-      }
-    }, {passive: false});
+    element.addEventListener(
+      'wheel',
+      wheel => {
+        const unit = wheel.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : PIXELS_A_LINE;
+        const [sideways, down] = [wheel.deltaX * unit, wheel.deltaY * unit];
+        wheel.preventDefault();
+        tooltip(wheel);
+        if (wheel.shiftKey || Math.abs(sideways) > Math.abs(down)) {
+          view.pan((sideways || down) / timeline.width);
+        } else {
+          view.zoom(Math.exp(down * ZOOM_A_PIXEL), across(element, wheel));
+        }
+      },
+      {passive: false},
+    );
   }
 }

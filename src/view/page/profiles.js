@@ -22,7 +22,8 @@ import {entry} from './trace.js';
 export function onCpu(trace, range, weigh) {
   for (const track of trace.tracks('samples')) {
     track.each(range, (row, share) =>
-      weigh(track.owner, track.keys[0][row], 'running', track.time(row) * share));
+      weigh(track.owner, track.keys[0][row], 'running', track.time(row) * share),
+    );
   }
 }
 
@@ -31,7 +32,8 @@ export function offCpu(trace, range, weigh) {
   for (const track of trace.tracks('states')) {
     track.each(range, (row, share) => {
       const state = trace.state(track, row);
-      if (state !== 'running') weigh(track.owner, track.keys[1][row], state, track.time(row) * share);
+      if (state !== 'running')
+        weigh(track.owner, track.keys[1][row], state, track.time(row) * share);
     });
   }
 }
@@ -42,8 +44,12 @@ export function critical(trace, range, weigh) {
   track?.each(range, (row, share) => {
     const [kind, thread, activity, scale] = trace.summary.charges[track.keys[0][row]];
     // Time that no sample fell in has the activity of the next wait, where it was not spent.
-    weigh(thread, kind === CHARGE.coarse ? 0 : activity, trace.chargeState(kind, activity),
-      track.time(row) * share * scale);
+    weigh(
+      thread,
+      kind === CHARGE.coarse ? 0 : activity,
+      trace.chargeState(kind, activity),
+      track.time(row) * share * scale,
+    );
   });
 }
 
@@ -87,7 +93,12 @@ export function treeOf(trace, range, profile) {
     const frames = trace.stacks.framesOf(stack).reverse();
     if (!stack && routine) descend(routine, {frame: frameByName.get(routine)});
     // Every stack begins alike, in the runtime; and a wait's name says more than the kernel does.
-    for (const frame of frames.slice(Math.max(frames.findIndex(({own}) => own), 0))) {
+    for (const frame of frames.slice(
+      Math.max(
+        frames.findIndex(({own}) => own),
+        0,
+      ),
+    )) {
       if (state === 'running' || !frame.kernel) descend(frame.function, {frame});
     }
     if (state === 'runnable') descend('waiting for a CPU', {state});

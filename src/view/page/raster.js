@@ -59,7 +59,8 @@ export class Raster {
     const base = slot * (this.width + 1);
     const last = Math.min(right, this.width);
     for (let x = Math.max(Math.floor(left), 0); x < last; x++) {
-      this.cover[base + x] += time * (Math.min(x + 1, right) - Math.max(x, left)) / (right - left);
+      this.cover[base + x] +=
+        (time * (Math.min(x + 1, right) - Math.max(x, left))) / (right - left);
     }
   }
 
@@ -130,7 +131,8 @@ export class Raster {
  */
 export function contextOf(canvas, width, height) {
   const [across, down] = [width, height].map(size =>
-    Math.max(Math.round(size * devicePixelRatio), 1));
+    Math.max(Math.round(size * devicePixelRatio), 1),
+  );
   if (canvas.width !== across || canvas.height !== down) {
     Object.assign(canvas, {width: across, height: down});
   }

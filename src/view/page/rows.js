@@ -37,8 +37,9 @@ export function slotOf(trace, track, row) {
  * @param {Track} track
  */
 export function slotsOf(trace, track) {
-  return entry(knownSlots, track,
-    () => new Uint8Array(track.length).map((_, row) => slotOf(trace, track, row)));
+  return entry(knownSlots, track, () =>
+    new Uint8Array(track.length).map((_, row) => slotOf(trace, track, row)),
+  );
 }
 
 /**

@@ -39,24 +39,31 @@ function makeTracks(trace, samples) {
     const start = Math.max(samples.start[row] - period, previousEnd);
     const end = Math.max(samples.end[row], start);
     let continues = start - previousEnd < period / 2;
-    entry(namesByActivity, activity, () => namesIn(trace, trace.activities[activity].stack))
-      .forEach((name, depth) => {
-        const rows = depths[depth] ??= {start: [], end: [], name: [], activity: []};
-        continues &&= rows.name.at(-1) === name && rows.end.at(-1) === previousEnd;
-        if (continues) {
-          rows.end[rows.end.length - 1] = end;
-          return;
-        }
-        rows.start.push(start);
-        rows.end.push(end);
-        rows.name.push(name);
-        rows.activity.push(activity);
-      });
+    entry(namesByActivity, activity, () =>
+      namesIn(trace, trace.activities[activity].stack),
+    ).forEach((name, depth) => {
+      const rows = (depths[depth] ??= {start: [], end: [], name: [], activity: []});
+      continues &&= rows.name.at(-1) === name && rows.end.at(-1) === previousEnd;
+      if (continues) {
+        rows.end[rows.end.length - 1] = end;
+        return;
+      }
+      rows.start.push(start);
+      rows.end.push(end);
+      rows.name.push(name);
+      rows.activity.push(activity);
+    });
     previousEnd = end;
   }
-  return depths.map(({start, end, name, activity}, lane) =>
-    new Track({kind: 'sampled', owner: samples.owner, lane}, Float64Array.from(start),
-      Float64Array.from(end), [Uint32Array.from(name), Uint32Array.from(activity)]));
+  return depths.map(
+    ({start, end, name, activity}, lane) =>
+      new Track(
+        {kind: 'sampled', owner: samples.owner, lane},
+        Float64Array.from(start),
+        Float64Array.from(end),
+        [Uint32Array.from(name), Uint32Array.from(activity)],
+      ),
+  );
 }
 
 /**

@@ -47,8 +47,9 @@ export function followSearch(view) {
   /** @param {number} direction */
   async function step(direction) {
     await searchFor(view, box.value);
-    const next = view.matches?.next(position ?? view.window.from - 1, direction)
-      ?? view.matches?.next(-direction * Infinity, direction);
+    const next =
+      view.matches?.next(position ?? view.window.from - 1, direction) ??
+      view.matches?.next(-direction * Infinity, direction);
     if (!next) return;
     position = next.time;
     view.visit(next.item);
@@ -56,21 +57,28 @@ export function followSearch(view) {
 
   box.addEventListener('input', () => {
     const typed = box.value.toLowerCase();
-    const fitting = (names ??= namesOf(view.trace))
-      .filter(([name]) => typed && name !== box.value && name.toLowerCase().includes(typed));
-    fill(byId('suggestions'), ...fitting.slice(0, MOST_SUGGESTIONS)
-      .map(([value, label]) => html('option', {value, label})));
+    const fitting = (names ??= namesOf(view.trace)).filter(
+      ([name]) => typed && name !== box.value && name.toLowerCase().includes(typed),
+    );
+    fill(
+      byId('suggestions'),
+      ...fitting.slice(0, MOST_SUGGESTIONS).map(([value, label]) => html('option', {value, label})),
+    );
     clearTimeout(timer);
     timer = setTimeout(() => searchFor(view, box.value), TYPING_MS);
   });
-  onKeys(box, {
-    Enter: event => step(event.shiftKey ? -1 : 1),
-    Escape: () => {
-      box.value = '';
-      view.highlight(null);
-      byId('scroller').focus();
+  onKeys(
+    box,
+    {
+      Enter: event => step(event.shiftKey ? -1 : 1),
+      Escape: () => {
+        box.value = '';
+        view.highlight(null);
+        byId('scroller').focus();
+      },
     },
-  }, () => true);
+    () => true,
+  );
   view.on(['matches'], () => {
     const {matches} = view;
     const found = matches && (matches.count || matches.events.length);

@@ -56,6 +56,6 @@ export class Cursor {
 
   /** @param {number} count */
   doubles(count) {
-    return new Float64Array(this.bytes.slice(this.at, this.at += 8 * count).buffer);
+    return new Float64Array(this.bytes.slice(this.at, (this.at += 8 * count)).buffer);
   }
 }

@@ -43,7 +43,8 @@
  */
 
 /** @typedef {{name: string, kind: string, address: number, isLock: boolean}} Resource */
-/** @typedef {Interval & {name: string, tags: string, thread: number, findings: Finding[]}} SlowSpan */
+/** @typedef {Interval & {name: string, tags: string, thread: number, findings: Finding[]}} Slow */
+/** @typedef {[State, stack: number, call: number, resource: number, flags: number]} Activity */
 
 /**
  * @typedef {object} Summary
@@ -66,11 +67,11 @@
  * @property {string[]} caveats
  * @property {string[]} damage
  * @property {{summary: string, cycle: CycleMember[]}[]} couldDeadlock
- * @property {SlowSpan[]} slowSpans
+ * @property {Slow[]} slowSpans
  * @property {[kind: number, thread: number, activity: number, scale: number][]} charges
  * @property {(Thread | null)[]} threads
  * @property {{pid: number, main: number, command: string}[]} processes
- * @property {[state: State, stack: number, call: number, resource: number, flags: number][]} activities
+ * @property {Activity[]} activities
  * @property {(Resource | null)[]} resources
  * @property {[name: string, direction: 'read' | 'write' | ''][]} calls
  * @property {[name: string, count: number][]} types of event

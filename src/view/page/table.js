@@ -19,10 +19,14 @@ const orders = new Map();
  * @param {number} largest of the column that the rows are sorted by, which has bars; else 0
  */
 function cellOf({type}, value, largest) {
-  if (type === 'text' || typeof value === 'string') return html('td', {class: 'text', title: value}, `${value}`);
-  const cell = html('td', {'class': largest ? 'bar' : undefined, 'data-value': value},
-    value ? FORMATS[type](value) : '');
-  return styled(cell, largest ? {'--share': `${100 * value / largest}%`} : {});
+  if (type === 'text' || typeof value === 'string')
+    return html('td', {class: 'text', title: value}, `${value}`);
+  const cell = html(
+    'td',
+    {class: largest ? 'bar' : undefined, 'data-value': value},
+    value ? FORMATS[type](value) : '',
+  );
+  return styled(cell, largest ? {'--share': `${(100 * value) / largest}%`} : {});
 }
 
 /**
@@ -35,33 +39,66 @@ export function table(view, kind) {
   const order = entry(orders, kind, () => ({key: kind.order, descends: true}));
   const columns = kind.columns.filter(({key}, at) => !at || rows.some(row => row[key]));
   const body = html('tbody', '');
-  const heads = columns.map(({key, title, type}) => html('th', type === 'text' ? 'text' : '',
-    html('button', {
-      onclick: () => {
-        order.descends = order.key === key ? !order.descends : type !== 'text';
-        order.key = key;
-        show();
-      },
-    }, title)));
+  const heads = columns.map(({key, title, type}) =>
+    html(
+      'th',
+      type === 'text' ? 'text' : '',
+      html(
+        'button',
+        {
+          onclick: () => {
+            order.descends = order.key === key ? !order.descends : type !== 'text';
+            order.key = key;
+            show();
+          },
+        },
+        title,
+      ),
+    ),
+  );
 
   /** @type {(a: Row, b: Row) => number} */
-  const compare = ({[order.key]: a}, {[order.key]: b}) => (order.descends ? -1 : 1)
-    * (typeof a === 'number' && typeof b === 'number' ? a - b : `${a}`.localeCompare(`${b}`));
+  const compare = ({[order.key]: a}, {[order.key]: b}) =>
+    (order.descends ? -1 : 1) *
+    (typeof a === 'number' && typeof b === 'number' ? a - b : `${a}`.localeCompare(`${b}`));
 
   function show() {
     const direction = order.descends ? 'descending' : 'ascending';
-    heads.forEach((head, at) => { head.ariaSort = columns[at].key === order.key ? direction : null; });
+    heads.forEach((head, at) => {
+      head.ariaSort = columns[at].key === order.key ? direction : null;
+    });
     const largest = rows.reduce((most, row) => Math.max(most, Number(row[order.key]) || 0), 0);
-    fill(body, ...rows.sort(compare).slice(0, MOST_ROWS).map(row =>
-      html('tr', view.matches?.test(`${row.name}`) ? 'found' : '',
-        html('td', {class: 'text', title: row.name},
-          link(`${row.name}`, () => searchFor(view, `${row.name}`))),
-        ...columns.slice(1).map(column =>
-          cellOf(column, row[column.key], column.key === order.key ? largest : 0)))));
+    fill(
+      body,
+      ...rows
+        .sort(compare)
+        .slice(0, MOST_ROWS)
+        .map(row =>
+          html(
+            'tr',
+            view.matches?.test(`${row.name}`) ? 'found' : '',
+            html(
+              'td',
+              {class: 'text', title: row.name},
+              link(`${row.name}`, () => searchFor(view, `${row.name}`)),
+            ),
+            ...columns
+              .slice(1)
+              .map(column =>
+                cellOf(column, row[column.key], column.key === order.key ? largest : 0),
+              ),
+          ),
+        ),
+    );
   }
 
   show();
-  return html('table', '', html('thead', '', html('tr', '', ...heads)), body,
-    rows.length > MOST_ROWS
-      && html('caption', '', `The first ${MOST_ROWS} of ${count(rows.length)}, in this order.`));
+  return html(
+    'table',
+    '',
+    html('thead', '', html('tr', '', ...heads)),
+    body,
+    rows.length > MOST_ROWS &&
+      html('caption', '', `The first ${MOST_ROWS} of ${count(rows.length)}, in this order.`),
+  );
 }

@@ -69,18 +69,32 @@ export class Timeline {
   /** @param {{top: number, height: number}} sight */
   showNames({top, height}) {
     const {lanes} = this;
+    const {threads, processes} = this.view.trace.summary;
+    /** @param {Lane} lane */
+    const commandOf = ({thread}) => thread && processes[threads[thread]?.process ?? 0].command;
     const first = lanes.indexAt(top);
     const visible = lanes.all.slice(first, lanes.indexAt(top + height) + 1);
-    fill(this.names, ...visible.map((lane, at) => styled(
-      html('div', {
-        class: `name ${lane.rank}${first + at === this.cursor ? ' current' : ''}`,
-        title: `${lane.title} ${lane.note ?? ''}`.trim(),
-        'data-open': lane.open,
-        'data-kind': lane.track?.kind,
-        onclick: () => this.toggle(first + at),
-      }, lane.colour && swatch(lane.colour), html('span', 'title', lane.title),
-      lane.note && html('span', 'note', lane.note)),
-      {top: `${lane.top}px`, height: `${lane.height}px`})));
+    fill(
+      this.names,
+      ...visible.map((lane, at) =>
+        styled(
+          html(
+            'div',
+            {
+              class: `name ${lane.rank}${first + at === this.cursor ? ' current' : ''}`,
+              title: [lane.title, lane.note, commandOf(lane)].filter(Boolean).join(' '),
+              'data-open': lane.open,
+              'data-kind': lane.track?.kind,
+              onclick: () => this.toggle(first + at),
+            },
+            lane.colour && swatch(lane.colour),
+            html('span', 'title', lane.title),
+            lane.note && html('span', 'note', lane.note),
+          ),
+          {top: `${lane.top}px`, height: `${lane.height}px`},
+        ),
+      ),
+    );
     this.namesAreStale = false;
   }
 
@@ -128,9 +142,10 @@ export class Timeline {
     const {from, to} = this.view.window;
     const perPixel = (to - from) / box.width;
     const time = from + (clientX - box.left) * perPixel;
-    const row = track.kind === 'counter'
-      ? track.rowsIn({from: time, to: time})[1] - 1
-      : track.nearest(time, 4 * perPixel);
+    const row =
+      track.kind === 'counter'
+        ? track.rowsIn({from: time, to: time})[1] - 1
+        : track.nearest(time, 4 * perPixel);
     return row < 0 ? null : {track, row};
   }
 

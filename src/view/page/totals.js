@@ -30,15 +30,22 @@ const columnsOf = (...columns) => columns.map(([key, title, type]) => ({key, tit
 function eachRow(trace, kinds, range, visit) {
   for (const track of kinds.flatMap(kind => trace.tracks(kind))) {
     track.each(range, (row, share) =>
-      visit(track, row, Math.max(track.count(row) * share, 1), track.time(row) * share, share));
+      visit(track, row, Math.max(track.count(row) * share, 1), track.time(row) * share, share),
+    );
   }
 }
 
 /** @type {TableKind} */
 export const LOCKS = {
-  columns: columnsOf(['name', 'lock', 'text'], ['kind', 'kind', 'text'], ['waits', 'waits', 'count'],
-    ['waited', 'waited', 'time'], ['longest', 'longest', 'time'], ['held', 'held up', 'time'],
-    ['holder', 'mostly by', 'text']),
+  columns: columnsOf(
+    ['name', 'lock', 'text'],
+    ['kind', 'kind', 'text'],
+    ['waits', 'waits', 'count'],
+    ['waited', 'waited', 'time'],
+    ['longest', 'longest', 'time'],
+    ['held', 'held up', 'time'],
+    ['holder', 'mostly by', 'text'],
+  ),
   order: 'waited',
   lacking: 'No thread waited for a lock in this range.',
   rows(trace, range) {
@@ -47,8 +54,14 @@ export const LOCKS = {
       const resource = trace.summary.resources[track.keys[0][row]];
       if (!resource?.isLock) return;
       const name = trace.resourceName(track.keys[0][row]);
-      const lock = entry(locks, track.keys[0][row], () =>
-        ({name, kind: resource.kind, waits: 0, waited: 0, longest: 0, held: 0}));
+      const lock = entry(locks, track.keys[0][row], () => ({
+        name,
+        kind: resource.kind,
+        waits: 0,
+        waited: 0,
+        longest: 0,
+        held: 0,
+      }));
       lock.waits += count;
       lock.waited += time;
       lock.longest = Math.max(lock.longest, Math.min(track.longest(row), time));
@@ -58,11 +71,12 @@ export const LOCKS = {
       const bySite = new Map();
       /** @param {number} row */
       const siteOf = row => holds?.keys[1][row] || holds?.keys[2][row] || 0;
-      const heaviest = holds?.best(range, (row, share) => {
-        lock.held += holds.time(row) * share;
-        bySite.set(siteOf(row), (bySite.get(siteOf(row)) ?? 1) + holds.time(row) * share);
-        return siteOf(row) && bySite.get(siteOf(row));
-      }) ?? -1;
+      const heaviest =
+        holds?.best(range, (row, share) => {
+          lock.held += holds.time(row) * share;
+          bySite.set(siteOf(row), (bySite.get(siteOf(row)) ?? 1) + holds.time(row) * share);
+          return siteOf(row) && bySite.get(siteOf(row));
+        }) ?? -1;
       lock.holder = trace.stacks.ownFrame(siteOf(heaviest))?.function ?? '';
     }
     return [...locks.values()];
@@ -71,16 +85,30 @@ export const LOCKS = {
 
 /** @type {TableKind} */
 export const FUNCTIONS = {
-  columns: columnsOf(['name', 'function', 'text'], ['module', 'module', 'text'],
-    ['self', 'own CPU', 'time'], ['total', 'with callees', 'time'], ['blocked', 'blocked', 'time'],
-    ['calls', 'probed calls', 'count'], ['probed', 'in probed calls', 'time']),
+  columns: columnsOf(
+    ['name', 'function', 'text'],
+    ['module', 'module', 'text'],
+    ['self', 'own CPU', 'time'],
+    ['total', 'with callees', 'time'],
+    ['blocked', 'blocked', 'time'],
+    ['calls', 'probed calls', 'count'],
+    ['probed', 'in probed calls', 'time'],
+  ),
   order: 'self',
   lacking: 'No stacks were recorded in this range.',
   rows(trace, range) {
     const functions = new Map();
     /** @type {(name: number, module?: string) => Record<string, number>} */
-    const totalsOf = (name, module = '') => entry(functions, name, () =>
-      ({name: trace.strings[name], module, self: 0, total: 0, blocked: 0, calls: 0, probed: 0}));
+    const totalsOf = (name, module = '') =>
+      entry(functions, name, () => ({
+        name: trace.strings[name],
+        module,
+        self: 0,
+        total: 0,
+        blocked: 0,
+        calls: 0,
+        probed: 0,
+      }));
     const weights = [onCpu, offCpu].flatMap(profile => weightsOf(trace, range, profile));
     for (const {activity, state, time} of weights.filter(weight => weight.state !== 'runnable')) {
       // The kernel's time counts as the own time of the function that entered it.
@@ -102,14 +130,25 @@ export const FUNCTIONS = {
 
 /** @type {TableKind} */
 export const SYSTEM_CALLS = {
-  columns: columnsOf(['name', 'call', 'text'], ['count', 'count', 'count'],
-    ['errors', 'errors', 'count'], ['time', 'time', 'time'], ['longest', 'longest', 'time'],
-    ['bytes', 'moved', 'size']),
+  columns: columnsOf(
+    ['name', 'call', 'text'],
+    ['count', 'count', 'count'],
+    ['errors', 'errors', 'count'],
+    ['time', 'time', 'time'],
+    ['longest', 'longest', 'time'],
+    ['bytes', 'moved', 'size'],
+  ),
   order: 'time',
   lacking: 'No system calls were recorded in this range.',
   rows(trace, range) {
-    const calls = trace.summary.calls
-      .map(([name]) => ({name, count: 0, errors: 0, time: 0, longest: 0, bytes: 0}));
+    const calls = trace.summary.calls.map(([name]) => ({
+      name,
+      count: 0,
+      errors: 0,
+      time: 0,
+      longest: 0,
+      bytes: 0,
+    }));
     eachRow(trace, ['calls'], range, (track, row, count, time, share) => {
       const call = calls[track.keys[0][row]];
       call.count += count;
@@ -124,9 +163,15 @@ export const SYSTEM_CALLS = {
 
 /** @type {TableKind} */
 export const FILES = {
-  columns: columnsOf(['name', 'file', 'text'], ['kind', 'kind', 'text'], ['reads', 'reads', 'count'],
-    ['read', 'read', 'size'], ['writes', 'writes', 'count'], ['written', 'written', 'size'],
-    ['time', 'time', 'time']),
+  columns: columnsOf(
+    ['name', 'file', 'text'],
+    ['kind', 'kind', 'text'],
+    ['reads', 'reads', 'count'],
+    ['read', 'read', 'size'],
+    ['writes', 'writes', 'count'],
+    ['written', 'written', 'size'],
+    ['time', 'time', 'time'],
+  ),
   order: 'time',
   lacking: 'No files were used in this range.',
   rows(trace, range) {
@@ -134,8 +179,15 @@ export const FILES = {
     eachRow(trace, ['calls'], range, (track, row, count, time, share) => {
       const resource = trace.summary.resources[track.keys[1][row]];
       if (!resource) return;
-      const file = entry(files, resource, () => (
-        {name: resource.name, kind: resource.kind, reads: 0, read: 0, writes: 0, written: 0, time: 0}));
+      const file = entry(files, resource, () => ({
+        name: resource.name,
+        kind: resource.kind,
+        reads: 0,
+        read: 0,
+        writes: 0,
+        written: 0,
+        time: 0,
+      }));
       const [, direction] = trace.summary.calls[track.keys[0][row]];
       file.time += time;
       if (!direction) return;
@@ -148,8 +200,13 @@ export const FILES = {
 
 /** @type {TableKind} */
 export const SPANS = {
-  columns: columnsOf(['name', 'span', 'text'], ['count', 'count', 'count'], ['time', 'total', 'time'],
-    ['mean', 'mean', 'time'], ['longest', 'longest', 'time']),
+  columns: columnsOf(
+    ['name', 'span', 'text'],
+    ['count', 'count', 'count'],
+    ['time', 'total', 'time'],
+    ['mean', 'mean', 'time'],
+    ['longest', 'longest', 'time'],
+  ),
   order: 'time',
   lacking: 'The program marked no spans in this range.',
   rows(trace, range) {

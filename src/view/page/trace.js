@@ -19,7 +19,7 @@ const IDLE_SHARE = 0.002;
  */
 export function entry(map, key, make) {
   let value = map.get(key);
-  if (value === undefined) map.set(key, value = make());
+  if (value === undefined) map.set(key, (value = make()));
   return value;
 }
 
@@ -34,8 +34,13 @@ export class Trace {
     this.stacks = new Stacks(summary);
     /** @type {Interval} */
     this.whole = {from: summary.from, to: Math.max(summary.to, summary.from + 1000)};
-    this.activities = summary.activities.map(([state, stack, call, resource, flags]) =>
-      ({state, stack, call, resource, flags}));
+    this.activities = summary.activities.map(([state, stack, call, resource, flags]) => ({
+      state,
+      stack,
+      call,
+      resource,
+      flags,
+    }));
     /** @type {Map<string, Track[]>} */
     this.index = new Map();
     for (const track of tracks.sort((a, b) => a.owner - b.owner || a.lane - b.lane)) {
@@ -48,8 +53,11 @@ export class Trace {
       this.namesakes.set(each?.name, (this.namesakes.get(each?.name) ?? 0) + 1);
     }
     /** The threads that did next to nothing, and that no finding names. */
-    this.idle = new Set(this.tracks('states').filter(track => this.isIdle(track))
-      .map(({owner}) => owner));
+    this.idle = new Set(
+      this.tracks('states')
+        .filter(track => this.isIdle(track))
+        .map(({owner}) => owner),
+    );
     for (const {thread, cycle} of summary.findings) {
       for (const each of [thread, ...cycle.map(member => member.thread)]) this.idle.delete(each);
     }

@@ -83,8 +83,10 @@ export class Track {
    * @param {Interval} interval
    */
   rowsIn({from, to}) {
-    return [bisect(this.length, row => this.reach[row] >= from),
-      bisect(this.length, row => this.start[row] > to)];
+    return [
+      bisect(this.length, row => this.reach[row] >= from),
+      bisect(this.length, row => this.start[row] > to),
+    ];
   }
 
   /**
@@ -126,8 +128,10 @@ export class Track {
    * @param {number} slack
    */
   nearest(time, slack) {
-    return this.best({from: time - slack, to: time + slack},
-      row => slack + 1 - Math.max(this.start[row] - time, time - this.end[row], 0));
+    return this.best(
+      {from: time - slack, to: time + slack},
+      row => slack + 1 - Math.max(this.start[row] - time, time - this.end[row], 0),
+    );
   }
 
   /**
@@ -136,8 +140,8 @@ export class Track {
    */
   subset(rows) {
     /** @type {<Column extends Float64Array | Uint32Array>(column: Column) => Column} */
-    const pick = column => /** @type {typeof column} */ (
-      column.slice(0, rows.length).map((_, at) => column[rows[at]]));
+    const pick = column =>
+      /** @type {typeof column} */ (column.slice(0, rows.length).map((_, at) => column[rows[at]]));
     const part = new Track(this, pick(this.start), pick(this.end), this.keys.map(pick));
     part.more = this.more && pick(this.more);
     part.times = this.times && pick(this.times);

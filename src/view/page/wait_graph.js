@@ -1,4 +1,4 @@
-// Who waited for what, and who ended those waits: three columns, joined by bands as wide as the time.
+// Who waited, for what, and on whom: three columns, joined by bands as wide as the time.
 import {cycleFigure} from './cycle.js';
 import {html, nothing, svg} from './dom.js';
 import {duration, shortened} from './format.js';
@@ -32,7 +32,8 @@ const LONGEST_NAME = 24;
  */
 function addTo(load, time, item) {
   load.time += time;
-  if (item.track.longest(item.row) > load.longest.track.longest(load.longest.row)) load.longest = item;
+  if (item.track.longest(item.row) > load.longest.track.longest(load.longest.row))
+    load.longest = item;
 }
 
 /**
@@ -55,9 +56,14 @@ function flowsOf(trace, range) {
       const {state} = trace.activities[activity];
       if (!ender && (state === 'sleep' || state === 'waiting')) return;
       const flow = entry(own, ender * trace.activities.length + activity, () => ({
-        names: [trace.threadName(track.owner), trace.waitName(activity),
-          ender ? trace.threadName(ender) : 'no traced thread'],
-        state, time: 0, longest: {track, row},
+        names: [
+          trace.threadName(track.owner),
+          trace.waitName(activity),
+          ender ? trace.threadName(ender) : 'no traced thread',
+        ],
+        state,
+        time: 0,
+        longest: {track, row},
       }));
       addTo(flow, track.time(row) * share, {track, row});
     });
@@ -76,17 +82,26 @@ function stopsOf(flows, column) {
   const stops = new Map();
   for (const flow of flows) {
     const name = flow.names[column];
-    addTo(entry(stops, name, () => ({...flow, name, time: 0, y: 0, entered: 0, left: 0})),
-      flow.time, flow.longest);
+    addTo(
+      entry(stops, name, () => ({...flow, name, time: 0, y: 0, entered: 0, left: 0})),
+      flow.time,
+      flow.longest,
+    );
   }
-  const [rest, ...lighter] = [...stops.values()].sort((a, b) => b.time - a.time).slice(MOST_STOPS - 1);
+  const [rest, ...lighter] = [...stops.values()]
+    .sort((a, b) => b.time - a.time)
+    .slice(MOST_STOPS - 1);
   for (const stop of lighter) {
     addTo(rest, stop.time, stop.longest);
     stops.set(stop.name, rest);
   }
   if (lighter.length) rest.name = `${lighter.length + 1} others`;
-  return {stops, inOrder: [...new Set(stops.values())]
-    .sort((a, b) => Number(a === rest) - Number(b === rest) || b.time - a.time)};
+  return {
+    stops,
+    inOrder: [...new Set(stops.values())].sort(
+      (a, b) => Number(a === rest) - Number(b === rest) || b.time - a.time,
+    ),
+  };
 }
 
 /**
@@ -102,8 +117,9 @@ function untangle(flows, columns, column) {
     const place = columns[1].inOrder.findIndex(each => each === columns[1].stops.get(names[1]));
     pulls.set(stop, (pulls.get(stop) ?? 0) + place * time);
   }
-  columns[column].inOrder.sort((a, b) =>
-    Math.round(pulls.get(a) / a.time) - Math.round(pulls.get(b) / b.time));
+  columns[column].inOrder.sort(
+    (a, b) => Math.round(pulls.get(a) / a.time) - Math.round(pulls.get(b) / b.time),
+  );
 }
 
 /**
@@ -117,12 +133,17 @@ function leadingTo(view, {longest, time}, title, ...shapes) {
     view.visit(longest);
     view.open('details');
   };
-  return svg('g', {
-    role: 'button',
-    tabindex: shapes.length > 1 ? 0 : undefined,
-    onclick: go,
-    onkeydown: event => event instanceof KeyboardEvent && event.key === 'Enter' && go(),
-  }, svg('title', {}, `${title}: ${duration(time)}. Click for the longest wait.`), ...shapes);
+  return svg(
+    'g',
+    {
+      role: 'button',
+      tabindex: shapes.length > 1 ? 0 : undefined,
+      onclick: go,
+      onkeydown: event => event instanceof KeyboardEvent && event.key === 'Enter' && go(),
+    },
+    svg('title', {}, `${title}: ${duration(time)}. Click for the longest wait.`),
+    ...shapes,
+  );
 }
 
 /**
@@ -135,20 +156,33 @@ function leadingTo(view, {longest, time}, title, ...shapes) {
 function bandsOf(view, flows, columns, column, scale) {
   const [left, right] = [COLUMNS[column] + BAR, COLUMNS[column + 1]];
   const middle = (left + right) / 2;
-  return columns[column].inOrder.flatMap(from => columns[column + 1].inOrder.flatMap(to => {
-    const [first, ...others] = flows.filter(({names}) => columns[column].stops.get(names[column]) === from
-      && columns[column + 1].stops.get(names[column + 1]) === to);
-    if (!first) return [];
-    const load = {...first};
-    for (const flow of others) addTo(load, flow.time, flow.longest);
-    const width = load.time * scale;
-    const [y1, y2] = [from.y + (from.left += width) - width / 2, to.y + (to.entered += width) - width / 2];
-    return leadingTo(view, load, `${from.name} → ${to.name}`, svg('path', {
-      'class': `band ${load.state}`,
-      'd': `M${left} ${y1}C${middle} ${y1} ${middle} ${y2} ${right} ${y2}`,
-      'stroke-width': Math.max(width, 1),
-    }));
-  }));
+  return columns[column].inOrder.flatMap(from =>
+    columns[column + 1].inOrder.flatMap(to => {
+      const [first, ...others] = flows.filter(
+        ({names}) =>
+          columns[column].stops.get(names[column]) === from &&
+          columns[column + 1].stops.get(names[column + 1]) === to,
+      );
+      if (!first) return [];
+      const load = {...first};
+      for (const flow of others) addTo(load, flow.time, flow.longest);
+      const width = load.time * scale;
+      const [y1, y2] = [
+        from.y + (from.left += width) - width / 2,
+        to.y + (to.entered += width) - width / 2,
+      ];
+      return leadingTo(
+        view,
+        load,
+        `${from.name} → ${to.name}`,
+        svg('path', {
+          class: `band ${load.state}`,
+          d: `M${left} ${y1}C${middle} ${y1} ${middle} ${y2} ${right} ${y2}`,
+          'stroke-width': Math.max(width, 1),
+        }),
+      );
+    }),
+  );
 }
 
 /**
@@ -169,18 +203,37 @@ function flowFigure(view, flows) {
       const middle = (y += roomFor(stop)) - roomFor(stop) / 2;
       const x = COLUMNS[column];
       const name = shortened(stop.name, LONGEST_NAME);
-      stop.y = middle - stop.time * scale / 2;
-      return leadingTo(view, stop, stop.name,
-        svg('rect', {class: column === 1 ? stop.state : 'thread', x, y: stop.y, width: BAR, rx: 1.5,
-          height: Math.max(stop.time * scale, 2)}),
-        svg('text', {'x': column ? x + BAR + 6 : x - 6, 'y': middle, 'text-anchor': column ? 'start' : 'end'},
-          name, svg('tspan', {dx: 6}, duration(stop.time))));
+      stop.y = middle - (stop.time * scale) / 2;
+      return leadingTo(
+        view,
+        stop,
+        stop.name,
+        svg('rect', {
+          class: column === 1 ? stop.state : 'thread',
+          x,
+          y: stop.y,
+          width: BAR,
+          rx: 1.5,
+          height: Math.max(stop.time * scale, 2),
+        }),
+        svg(
+          'text',
+          {x: column ? x + BAR + 6 : x - 6, y: middle, 'text-anchor': column ? 'start' : 'end'},
+          name,
+          svg('tspan', {dx: 6}, duration(stop.time)),
+        ),
+      );
     });
   });
-  return svg('svg', {class: 'flows', viewBox: `0 0 ${WIDTH} ${height + 30}`},
+  return svg(
+    'svg',
+    {class: 'flows', viewBox: `0 0 ${WIDTH} ${height + 30}`},
     ...TITLES.map((title, column) =>
-      svg('text', {class: 'title', x: COLUMNS[column] + BAR / 2, y: 12}, title)),
-    ...[0, 1].flatMap(column => bandsOf(view, flows, columns, column, scale)), ...stops);
+      svg('text', {class: 'title', x: COLUMNS[column] + BAR / 2, y: 12}, title),
+    ),
+    ...[0, 1].flatMap(column => bandsOf(view, flows, columns, column, scale)),
+    ...stops,
+  );
 }
 
 /** @param {View} view */
@@ -188,10 +241,12 @@ export function waitGraph(view) {
   const {trace, range} = view;
   const flows = flowsOf(trace, range);
   const cycles = [
-    ...trace.summary.findings.filter(({cycle, from}) => cycle.length && from < range.to)
+    ...trace.summary.findings
+      .filter(({cycle, from}) => cycle.length && from < range.to)
       .map(({cycle}) => cycleFigure(view, 'Deadlock', cycle)),
     ...trace.summary.couldDeadlock.map(({cycle}) => cycleFigure(view, 'Could deadlock', cycle)),
   ];
-  if (!flows.length && !cycles.length) return nothing('No thread waited for another in this range.');
+  if (!flows.length && !cycles.length)
+    return nothing('No thread waited for another in this range.');
   return html('div', 'graphs', ...cycles, flows.length > 0 && flowFigure(view, flows));
 }

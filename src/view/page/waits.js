@@ -31,11 +31,12 @@ export function usualStack(trace, thread, interval) {
   const samples = trace.track('samples', thread);
   /** @type {Map<number, number>} */
   const times = new Map();
-  const row = samples?.best(interval, each => {
-    const {stack} = trace.activities[samples.keys[0][each]];
-    times.set(stack, (times.get(stack) ?? 0) + (stack && samples.time(each)));
-    return times.get(stack) ?? 0;
-  }) ?? -1;
+  const row =
+    samples?.best(interval, each => {
+      const {stack} = trace.activities[samples.keys[0][each]];
+      times.set(stack, (times.get(stack) ?? 0) + (stack && samples.time(each)));
+      return times.get(stack) ?? 0;
+    }) ?? -1;
   return samples && row >= 0 ? trace.activities[samples.keys[0][row]].stack : 0;
 }
 
@@ -67,7 +68,8 @@ export function holdBehind(trace, {track, row}) {
 export function holderDoing(trace, {track, row}, within) {
   const [thread, takenAt, releasedAt] = track.keys.map(key => key[row]);
   const interval = {
-    from: Math.max(track.start[row], within.from), to: Math.min(track.end[row], within.to),
+    from: Math.max(track.start[row], within.from),
+    to: Math.min(track.end[row], within.to),
   };
   const doing = mostOf(trace, 'states', thread, interval);
   const waited = doing && trace.activities[doing.track.keys[1][doing.row]].stack;
@@ -85,10 +87,13 @@ export function wakerStack(trace, {track, row}) {
   const waker = track.keys[2][row];
   const {from, to} = track.interval(row);
   const holds = trace.track('holds', trace.activities[track.keys[1][row]].resource);
-  const hold = holds?.best({from, to}, each =>
-    (holds.keys[0][each] === waker && holds.end[each] <= to ? holds.end[each] : 0)) ?? -1;
+  const hold =
+    holds?.best({from, to}, each =>
+      holds.keys[0][each] === waker && holds.end[each] <= to ? holds.end[each] : 0,
+    ) ?? -1;
   const released = holds && hold >= 0 && (holds.keys[2][hold] || holds.keys[1][hold]);
-  if (released) return {stack: released, when: holds.keys[2][hold] ? 'as it let go' : 'as it took it'};
+  if (released)
+    return {stack: released, when: holds.keys[2][hold] ? 'as it let go' : 'as it took it'};
 
   const lately = {from: Math.max(from, to - RECENT), to};
   const signals = trace.track('signals', waker);
@@ -97,7 +102,8 @@ export function wakerStack(trace, {track, row}) {
   const sampled = usualStack(trace, waker, lately);
   if (sampled) return {stack: sampled, when: 'sampled just before'};
   const states = trace.track('states', waker);
-  const stackOf = (/** @type {number} */ each) => trace.activities[states?.keys[1][each] ?? 0].stack;
+  const stackOf = (/** @type {number} */ each) =>
+    trace.activities[states?.keys[1][each] ?? 0].stack;
   const last = states?.best({from, to}, each => stackOf(each) && states.end[each]) ?? -1;
   return {stack: last < 0 ? 0 : stackOf(last), when: 'at its last wait'};
 }
