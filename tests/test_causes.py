@@ -57,12 +57,16 @@ def steady_mistake(source, record):
     return wrong and (mistake(source, attempt()) or mistake(source, attempt()))
 
 
-def named(*prefixes):
-    sources = [source for source in SOURCES if source.name.startswith(prefixes)]
-    return pytest.mark.parametrize("source", sources, ids=lambda source: source.stem)
+def each_of(sources):
+    return pytest.mark.parametrize("source", list(sources), ids=lambda source: source.stem)
 
 
-@named("")
+def is_about_waits(source):
+    kinds = ("lock", "barrier", "deadlock", "hang", "server_lock", "healthy")
+    return source.name.startswith(kinds) and not facts(source, "Needs")
+
+
+@each_of(SOURCES)
 def test_the_planted_cause_comes_first(source, bpf, record):
     assert steady_mistake(source, record) is None
 
@@ -77,27 +81,15 @@ def test_with_perf_events_alone_five_causes_in_six_come_first(tmp_path):
     assert len(mistakes) <= len(SOURCES) / 6, mistakes
 
 
-@named("lock", "deadlock", "hang", "server_lock", "healthy", "barrier_sleeping")
+@each_of(filter(is_about_waits, SOURCES))
 def test_waits_are_explained_with_no_access(source, tmp_path):
     assert steady_mistake(source, functools.partial(record_at, "none", tmp_path)) is None
 
 
-@named("barrier_fixed", "barrier_rotating")
-def test_a_straggler_that_computes_is_placed_coarsely_with_no_access(source, tmp_path):
-    binary = program(f"causes/{source.name}")
-    coarse = record_at("none", tmp_path, binary).report()
-    assert coarse["findings"][0]["class"] == "barrier"
-    assert any("coarse" in caveat for caveat in coarse["caveats"])
-
-    def with_ptrace(*command, options):
-        return record_at("none", tmp_path, *command, options=[*options, "--ptrace"])
-
-    assert steady_mistake(source, with_ptrace) is None
-
-
 @pytest.mark.slow
-@named("cpu", "io", "memory", "phases", "runqueue", "server_event", "sleep", "syscall")
-def test_the_other_causes_raise_no_false_alarm_with_no_access(source, tmp_path):
+@each_of(source for source in SOURCES if not is_about_waits(source))
+def test_other_causes_raise_no_false_alarm_with_no_access(source, tmp_path):
     trace = record_at("none", tmp_path, program(f"causes/{source.name}"), options=options(source))
-    planted = {kind for cause in facts(source, "Cause") for kind, _ in accepted(cause)}
-    assert trace.report()["findings"][0]["class"] in {*planted, "cpu"}
+    assert not {"deadlock", "hang", "barrier"} & {
+        finding["class"] for finding in trace.report()["findings"]
+    }

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -123,6 +124,57 @@ def test_metrics_add_up_to_the_programs_own_counts(traces):
     running = sum(row["running_seconds"] for row in report["threads"])
     assert metric(trace, "cpu")["total"] == pytest.approx(running, rel=0.001)
     assert "KIND:GLOB" in weft("metric", "cpu", "--focus", "ledger", trace.path, status=2).stderr
+
+
+def first_finding(trace):
+    finding = trace.report()["findings"][0]
+    return finding, {detail["label"]: detail["text"] for detail in finding["details"]}
+
+
+x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="loops are read on x86-64")
+
+
+@x86_only
+def test_a_spinner_is_told_from_a_loop_that_gets_somewhere(bpf, record):
+    spinners = program("report/spinners.c", "-fopenmp")
+    assert not record(spinners, "walk").events("cpu.spin")
+    trace = record(spinners, "flag")
+    finding, details = first_finding(trace)
+    assert (finding["class"], finding["function"]) == ("cpu", "await_ready")
+    assert details["meanwhile"].startswith("prepare ")
+
+
+@x86_only
+def test_the_straggler_of_an_openmp_region_is_named(bpf, record):
+    spinning = {**os.environ, "OMP_WAIT_POLICY": "active"}
+    trace = record(program("report/spinners.c", "-fopenmp"), "openmp", env=spinning)
+    finding, _ = first_finding(trace)
+    assert (finding["class"], finding["function"]) == ("barrier", "prepare")
+
+
+def test_pythons_global_lock_is_a_lock(bpf, record):
+    script = """if True:
+        import threading
+        threads = [threading.Thread(target=lambda: sum(i for i in range(3_000_000))) for _ in "abc"]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]"""
+    finding, _ = first_finding(record(sys.executable, "-c", script))
+    assert finding["class"] == "lock" and "used as a lock" in finding["summary"]
+
+
+def test_a_stripped_module_is_one_finding(bpf, record):
+    with open(sys.executable, "rb") as data:
+        trace = record("sh", "-c", "xz -1 -T2 --block-size=512K >/dev/null", stdin=data)
+    report = trace.report()
+    assert report["findings"][0]["function"].startswith("liblzma")
+    assert sum(each["function"].startswith("liblzma") for each in report["findings"]) == 1
+    assert any("unnamed code of liblzma" in caveat for caveat in report["caveats"])
+
+
+def test_with_no_switches_or_calls_sleep_is_not_called_computing(record):
+    options = ["--kernel", "off", "--freq", "0"]
+    report = record(cause("lock_holder_sleeps.c"), options=options).report()
+    assert "computes" not in report["findings"][0]["summary"]
+    assert any("may have been spent asleep" in caveat for caveat in report["caveats"])
 
 
 def test_the_slowest_span_is_explained_through_the_thread_it_waited_for(bpf, record):

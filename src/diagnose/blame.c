@@ -67,6 +67,8 @@ struct blames blames_assign(struct survey *survey, const struct profile *profile
 			blames.weft += blame.time;
 			continue;
 		}
+		if (charge->key.kind == CHARGE_WAKING && charge->key.party == PARTY_OTHER)
+			blames.queued_outside += blame.time;
 		if (blame.object)
 			blame.reason = REASON_HOLDING;
 		blames.total += blame.time;
@@ -74,6 +76,7 @@ struct blames blames_assign(struct survey *survey, const struct profile *profile
 	}
 	blame_holders(&blames, survey);
 	blame_spawning(&blames, survey);
+	blame_spinning(&blames, survey);
 	blame_stragglers(&blames, survey, profile);
 	blame_queueing(&blames, survey, profile);
 	return blames;

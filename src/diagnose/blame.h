@@ -40,9 +40,12 @@ struct blames blames_assign(struct survey *survey, const struct profile *profile
 /* The steps after the first, each in a file of its own. */
 void blame_holders(struct blames *blames, struct survey *survey);
 void blame_spawning(struct blames *blames, struct survey *survey);
+void blame_spinning(struct blames *blames, struct survey *survey);
 void blame_stragglers(struct blames *blames, struct survey *survey, const struct profile *profile);
 void blame_queueing(struct blames *blames, struct survey *survey, const struct profile *profile);
 
+/* The function that the thread most likely spun for; none if nothing stands out. */
+struct place place_awaited_by_spinning(struct survey *survey, const struct thread *spinner);
 /* The function that a charge was in; for time with no stack, the thread's routine. */
 struct place place_of_charge(struct survey *survey, const struct charge *charge);
 /* For each group of threads, whether the profile has time of one of them. The caller frees it. */

@@ -41,9 +41,12 @@ static void note_access(struct inquiry *inquiry)
 	uint64_t running = 0;
 	model_each_thread(thread, model)
 		running += thread->time_in[STATE_RUNNING];
-	if (!model->has_samples && running > 5 * LEAST_TIME)
-		add(inquiry, "There are no samples, so CPU time is coarse: it is placed between "
-			     "the calls that could block.");
+	if (!model_sees_blocking(model))
+		add(inquiry, "With no switches or system calls in the trace, time that counts as "
+			     "CPU may have been spent asleep or in I/O.");
+	else if (!model->has_samples && running > 5 * LEAST_TIME)
+		add(inquiry, "There are no samples, so CPU time is coarse: it may be that of "
+			     "functions which the named one calls, or has inlined.");
 }
 
 static void note_cut_stacks(struct inquiry *inquiry, const struct blames *blames)

@@ -130,10 +130,14 @@ static struct inner_frames read_inner_frames(const struct weft_stack *stack)
 
 static enum reason reason_for_sample(const struct model *model, const struct activity *sample)
 {
+	if (sample->trailed)
+		return sample->in_kernel ? REASON_FAULTING : REASON_COMPUTING;
 	struct inner_frames inner = read_inner_frames(trace_stack(model->trace, sample->stack));
 	bool spinning = resource_at(model, sample->object)->kind == RESOURCE_SPINLOCK;
 	if (inner.weft && !spinning)
 		return REASON_WEFT;
+	if (sample->spinning)
+		return REASON_SPINNING;
 	/* The way into and out of the kernel lies outside the call's own events. */
 	bool in_wrapper = sample->call && strstr(inner.leaf, call_at(model, sample->call)->name);
 	if (sample->call &&

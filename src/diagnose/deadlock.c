@@ -31,9 +31,25 @@ static const char *with_address(struct inquiry *inquiry, const char *name, const
 static const char *awaited_name(struct inquiry *inquiry, const struct stuck *it)
 {
 	const struct resource *resource = resource_at(inquiry->model, it->resource);
-	bool is_named = resource_is_lock(resource) || resource_is_file(resource);
+	bool is_named =
+		resource_is_lock(resource) || resource_is_file(resource) || resource->signallers[0];
 	return is_named ? with_address(inquiry, phrase_resource_name(inquiry, it->resource), it)
 			: phrase_wait(inquiry, it);
+}
+
+/* A function that waits for one lock on the line that took another only wraps the library's. */
+static struct place place_of_member(struct places *places, const struct stuck *it)
+{
+	struct place place = place_innermost(places, it->stack);
+	vec_each(held, &it->thread->held) {
+		struct place taker = place_innermost(places, held->taken_at);
+		if (!place.frame || taker.function != place.function)
+			continue;
+		if (place.frame->line ? taker.frame->line == place.frame->line
+				      : taker.frame->address == place.frame->address)
+			return place_of_caller(places, place);
+	}
+	return place;
 }
 
 /* `previous` is the member that waits for this one. */
@@ -41,7 +57,7 @@ static void add_member(struct inquiry *inquiry, struct finding *finding, const s
 		       const struct stuck *previous)
 {
 	struct places *places = &inquiry->survey.places;
-	struct place place = place_innermost(places, it->stack);
+	struct place place = place_of_member(places, it);
 	struct place taker = place_innermost(places, previous->held ? previous->held->taken_at : 0);
 	struct cycle_member member = {
 		.thread = it->thread->index,
@@ -89,7 +105,7 @@ static struct finding describe_cycle(struct inquiry *inquiry, const struct stuck
 {
 	const struct model *model = inquiry->model;
 	const struct stuck *culprit = culprit_of(stuck, &stuck[member]);
-	struct place place = place_innermost(&inquiry->survey.places, culprit->stack);
+	struct place place = place_of_member(&inquiry->survey.places, culprit);
 	struct finding finding = {
 		.class = CLASS_DEADLOCK,
 		.function = place_name(place),

@@ -6,6 +6,7 @@
 
 static const char *const advice_for[REASON_COUNT] = {
 	[REASON_COMPUTING] = "Make this code do less, or share it out among threads.",
+	[REASON_SPINNING] = "Speed up what it waits for, and block instead of spinning.",
 	[REASON_HOLDING] = "Move the slow work out of the critical section, or split the lock.",
 	[REASON_STRAGGLING] =
 		"Even out the work between the threads, or hand it out in small pieces.",
@@ -144,7 +145,10 @@ struct finding describe(struct inquiry *inquiry, const struct profile *profile,
 	if (cause->reason == REASON_SPAWNING)
 		finding.stack = cause->place.stack;
 	locate(cause, profile, &finding);
-	if (cause->class == CLASS_LOCK)
+	bool between_threads = cause->class == CLASS_LOCK || cause->class == CLASS_BARRIER;
+	if (cause->reason == REASON_SPINNING || (between_threads && spinning_part(&it)))
+		describe_spinning(&it, &finding);
+	else if (cause->class == CLASS_LOCK)
 		describe_lock(&it, &finding);
 	else if (is_about_mpi(&it))
 		describe_mpi(&it, &finding);

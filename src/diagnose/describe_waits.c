@@ -25,7 +25,9 @@ static const char *holder_activity(const struct subject *it)
 			      phrase_resource(inquiry, it->activity->object));
 	if (it->activity->object || key->kind == CHARGE_HANDOVER || key->kind == CHARGE_WAKING)
 		return NULL;
-	if (reason == REASON_COMPUTING)
+	if (reason == REASON_COMPUTING && !model_sees_blocking(inquiry->model))
+		return "works or waits";
+	if (reason == REASON_COMPUTING || reason == REASON_SPINNING)
 		return phrase(inquiry, "computes%s", within(it));
 	if (reason == REASON_SLEEPING)
 		return phrase(inquiry, "sleeps%s", within(it));
@@ -118,4 +120,41 @@ void describe_barrier(const struct subject *it, struct finding *finding)
 			   ? phrase_thread(inquiry, thread_at(inquiry->model, it->cause->thread))
 			   : "a different one from round to round");
 	add_waiters(it, finding);
+}
+
+const struct blame *spinning_part(const struct subject *it)
+{
+	const struct blame *largest = NULL;
+	vec_each(part, &it->cause->parts) {
+		if (activity_at(it->inquiry->model, (*part)->charge->key.activity)->spinning &&
+		    (!largest || (*part)->time > largest->time))
+			largest = *part;
+	}
+	return it->cause->object ? NULL : largest;
+}
+
+void describe_spinning(const struct subject *it, struct finding *finding)
+{
+	struct inquiry *inquiry = it->inquiry;
+	const struct charge *spin = spinning_part(it)->charge;
+	struct place spinner = place_of_charge(&inquiry->survey, spin);
+	struct place awaited = it->cause->place;
+	if (it->cause->class == CLASS_LOCK) {
+		finding->summary = phrase(
+			inquiry, "threads spin on a home-made lock while %s has it", it->function);
+	} else if (it->cause->class == CLASS_BARRIER) {
+		finding->summary = phrase(
+			inquiry, "threads spin at a barrier for a straggler in %s", it->function);
+	} else {
+		finding->summary = phrase(inquiry, "%s spins until another thread changes memory",
+					  it->function);
+		awaited = place_awaited_by_spinning(&inquiry->survey,
+						    thread_at(inquiry->model, spin->key.thread));
+	}
+	finding->stack = it->cause->place.stack;
+	add_detail(finding, "spinner", phrase_callers(inquiry, spinner, spinner.stack));
+	if (awaited.function)
+		add_detail(finding, "meanwhile", phrase_callers(inquiry, awaited, awaited.stack));
+	if (it->cause->class != CLASS_CPU)
+		add_detail(finding, "unsure", "the link between the two is inferred from samples");
 }

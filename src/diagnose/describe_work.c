@@ -168,6 +168,31 @@ static const char *advice_for_computing(const struct subject *it, const struct f
 	return "Make this code do less. More threads need more CPUs: all were busy.";
 }
 
+/* Threads that run one routine side by side should have about as much to do. */
+static void note_uneven_shares(const struct subject *it, struct finding *finding)
+{
+	const struct model *model = it->inquiry->model;
+	const struct thread *heaviest = thread_at(model, finding->thread);
+	double time = 0;
+	size_t peers = 0;
+	model_each_thread(thread, model) {
+		if (thread == heaviest || !*thread->routine_name ||
+		    thread->parent != heaviest->parent || !same_role(model, thread, heaviest) ||
+		    thread->start >= heaviest->end || thread->end <= heaviest->start ||
+		    thread->end > heaviest->end)
+			continue;
+		time += thread->time_in[STATE_RUNNING];
+		peers++;
+	}
+	if (!peers || time / peers > UNEVEN * heaviest->time_in[STATE_RUNNING])
+		return;
+	add_detail(finding, "uneven",
+		   phrase(it->inquiry, "thread %d ran for %s, and the others like it for %s each",
+			  heaviest->tid, format_time(heaviest->time_in[STATE_RUNNING]).text,
+			  format_time(time / peers).text));
+	finding->advice = "Even out the work between the threads, or hand it out in small pieces.";
+}
+
 static void add_resource(const struct subject *it, struct finding *finding)
 {
 	struct inquiry *inquiry = it->inquiry;
@@ -198,6 +223,7 @@ void describe_work(const struct subject *it, const struct verdict *verdict, stru
 		finding->advice = advice_for_computing(it, finding);
 		if (!cause->spread && !subject_is_coarse(it))
 			add_callee(it, finding);
+		note_uneven_shares(it, finding);
 	} else if (cause->reason != REASON_SPAWNING) {
 		add_resource(it, finding);
 	}

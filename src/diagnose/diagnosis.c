@@ -122,6 +122,13 @@ static void list_portions(struct inquiry *inquiry, const struct verdict *verdict
 	}
 }
 
+/* A replay cannot tell when a spinner would be let go, unless it was waiting for a lock. */
+static bool is_predictable(const struct cause *cause)
+{
+	return !cause->spread && cause->reason != REASON_SPINNING &&
+	       (cause->class != CLASS_BARRIER || cause->object);
+}
+
 static void investigate(struct inquiry *inquiry, const struct thread *last)
 {
 	struct diagnosis *diagnosis = inquiry->diagnosis;
@@ -135,7 +142,7 @@ static void investigate(struct inquiry *inquiry, const struct thread *last)
 		struct finding finding = describe(inquiry, &diagnosis->profile, &verdict, cause);
 		if (stuck_since)
 			finding.share = cause->time / (model->end - model->start);
-		else if (!diagnosis->as_server && !cause->spread &&
+		else if (!diagnosis->as_server && is_predictable(cause) &&
 			 diagnosis->findings.count < MOST_PREDICTIONS)
 			finding.speedup = predict_speedup(inquiry, &diagnosis->profile, cause);
 		if (finding.share >= LEAST_SHARE)

@@ -76,6 +76,34 @@ static const struct signal_mark *latest_signal(const struct resource *object)
 								    : &object->last_signal;
 }
 
+/* Each result may come through an object of its own, as futures do, and yet from one thread. */
+static const struct thread *usual_waker(const struct model *model, const struct stuck *it)
+{
+	enum {
+		FEWEST_WAKES = 3,
+		SLICES_TRIED = 24
+	};
+	const struct thread *thread = it->thread;
+	uint32_t waker = 0;
+	int wakes = 0;
+	for (size_t i = thread->slices.count - 1, tried = 0; i-- && tried++ < SLICES_TRIED;) {
+		const struct slice *slice = &thread->slices.items[i];
+		if (!slice->waker || waits_for_lock(model, activity_at(model, slice->activity)))
+			continue;
+		if (waker && waker != slice->waker)
+			break;
+		waker = slice->waker;
+		wakes++;
+	}
+	return wakes >= FEWEST_WAKES ? thread_at(model, waker) : NULL;
+}
+
+static const struct thread *signaller_of(const struct model *model, const struct stuck *it)
+{
+	uint32_t known = latest_signal(resource_at(model, it->resource))->thread;
+	return known ? thread_at(model, known) : usual_waker(model, it);
+}
+
 static size_t waiters_on(const struct scene *scene, uint32_t resource)
 {
 	size_t count = 0;
@@ -88,7 +116,7 @@ static enum hang_kind judge_signalled(const struct scene *scene, const struct st
 {
 	const struct resource *object = resource_at(scene->model, it->resource);
 	const struct signal_mark *signal = latest_signal(object);
-	const struct thread *signaller = thread_at(scene->model, signal->thread);
+	const struct thread *signaller = signaller_of(scene->model, it);
 	bool alone = waiters_on(scene, it->resource) == 1;
 	if (object->kind != RESOURCE_SEMAPHORE && signal == &object->last_unheard &&
 	    signal->time < it->since && (!object->handovers || (alone && signaller->ended)))
@@ -123,10 +151,10 @@ static enum hang_kind judge(const struct scene *scene, const struct stuck *it)
 	}
 }
 
-static bool is_role_working(const struct scene *scene, const struct stuck *it)
+static bool is_role_working(const struct scene *scene, const struct thread *like)
 {
 	model_each_thread(thread, scene->model) {
-		if (same_role(scene->model, thread, it->thread) && is_working(scene->model, thread))
+		if (same_role(scene->model, thread, like) && is_working(scene->model, thread))
 			return true;
 	}
 	return false;
@@ -138,11 +166,13 @@ static bool may_yet_wake(const struct scene *scene, const struct stuck *it, enum
 	if (kind == HANG_OWNER_EXITED)
 		return false;
 	if (kind == HANG_BARRIER_SHORT)
-		return is_role_working(scene, it);
+		return is_role_working(scene, it->thread);
 	if (kind == HANG_SIGNAL_LOST)
 		return scene->listening && waiters_on(scene, it->resource) > 1;
-	return scene->listening || (scene->working && kind != HANG_SIGNALLER_EXITED) ||
-	       is_role_working(scene, it);
+	if (kind == HANG_SIGNALLER_EXITED)
+		return scene->listening || is_role_working(scene, it->thread) ||
+		       is_role_working(scene, signaller_of(scene->model, it));
+	return scene->listening || scene->working;
 }
 
 /* The stuck thread that this one waits for: for certain, or because it signalled before. */
@@ -225,7 +255,8 @@ static void explain_signals(const struct scene *scene, const struct stuck *it, e
 		finding->advice =
 			"Keep the state in a variable under the mutex, and test it before waiting.";
 	} else if (kind == HANG_SIGNALLER_EXITED) {
-		why = "the thread that signalled it has exited";
+		why = signal->thread ? "the thread that signalled it has exited"
+				     : "the thread that used to wake it has exited";
 	} else if (!signal->thread) {
 		why = "no thread has signalled it, and none is working";
 	}
@@ -302,6 +333,17 @@ static struct finding describe_hang(const struct scene *scene, const wait_chain 
 		add_detail(&finding, "", phrase(inquiry, "waits for %s", phrase_wait(inquiry, it)));
 	}
 	explain_root(scene, root, &finding);
+	model_each_thread(thread, scene->model) {
+		const struct stuck *other = &scene->stuck[thread->index];
+		if (other->held && other->needs == root->thread && !chain_has(chain, thread)) {
+			add_detail(&finding, "keeps out",
+				   phrase(inquiry, "thread %d, which waits for %s", thread->tid,
+					  phrase_wait(inquiry, other)));
+			finding.advice =
+				"Release the lock before waiting for a thread that needs it.";
+			break;
+		}
+	}
 	return finding;
 }
 

@@ -15,10 +15,9 @@ static struct place holder_of(struct survey *survey, const struct charge *charge
 	if (waits_for_lock(survey->model, activity_at(survey->model, charge->key.activity)))
 		work = 0;
 
-	struct place taker = place_in_common(places, charge->key.taken_at, charge->released_at);
-	if (taker.function)
-		return place_find(places, charge->key.taken_at, taker.function);
-	taker = place_in_common(places, charge->key.taken_at, work);
+	struct place taker = place_in_common(places, charge->key.taken_at, work);
+	if (!taker.function)
+		taker = place_in_common(places, charge->key.taken_at, charge->released_at);
 	if (taker.function)
 		return place_find(places, charge->key.taken_at, taker.function);
 	struct place common = place_in_common(places, charge->released_at, work);
@@ -43,7 +42,8 @@ void blame_holders(struct blames *blames, struct survey *survey)
 		if (blame->reason != REASON_HOLDING)
 			continue;
 		struct place waiter = blame->place;
-		blame->place = holder_of(survey, blame->charge);
+		blame->place =
+			place_past_wrappers(&survey->places, holder_of(survey, blame->charge));
 		/* Time in which the holder was seen at it says more than a hand-over does. */
 		double weight = !blame->place.function		 ? 0
 				: tells_of_holder(blame->charge) ? blame->time

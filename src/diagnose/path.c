@@ -5,6 +5,7 @@
 
 enum {
 	FEWEST_POLLS = 3,
+	DETOURS_TRIED = 8,
 	MOST_SERVER_THREADS = 16,
 };
 
@@ -145,6 +146,21 @@ static bool is_followed(const struct model *model, const struct slice *slice)
 	       (!wait->uninterruptible || call_at(model, wait->call)->kind == CALL_FORK);
 }
 
+/* Whether the walk is explaining some thread's wait, and that is not an event loop's for work. */
+static bool is_reply_awaited(const struct walk *walk)
+{
+	vec_each(detour, &walk->detours) {
+		uint32_t wait = detour->thread->slices.items[detour->slice].activity;
+		enum call_kind call =
+			call_at(walk->model, activity_at(walk->model, wait)->call)->kind;
+		if (call_polls(call) || call == CALL_ACCEPT)
+			return false;
+		if (detour - walk->detours.items == DETOURS_TRIED)
+			break;
+	}
+	return walk->detours.count;
+}
+
 /*
  * A server that waits for work, or ticks, is idle. A sleep counts only in a thread that is given
  * work, and if that work came from outside or another thread is waiting for it.
@@ -158,7 +174,7 @@ static bool is_idle(const struct walk *walk, const struct thread *thread, const 
 	    wait->uninterruptible)
 		return false;
 	if (call == CALL_SLEEP) {
-		uint64_t jobs = ties->inputs + (walk->detours.count ? ties->handovers : 0);
+		uint64_t jobs = ties->inputs + (is_reply_awaited(walk) ? ties->handovers : 0);
 		return jobs < FEWEST_POLLS || jobs * 10 < ties->sleeps;
 	}
 	return call != CALL_WRITE && call != CALL_FLUSH && call != CALL_CONNECT &&

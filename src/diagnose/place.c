@@ -194,6 +194,30 @@ struct place place_innermost(struct places *places, uint32_t stack)
 	return own.count ? place_at(places, &own, 0) : (struct place){ 0 };
 }
 
+struct place place_past_wrappers(struct places *places, struct place place)
+{
+	struct own_frames own = own_frames(places, place.stack);
+	size_t index = 0;
+	while (index < own.count && own.at[index] != place.frame)
+		index++;
+	if (index == own.count)
+		return place;
+	while (index + 1 < own.count && own.at[index]->inlined &&
+	       (strchr(own.at[index]->function, '<') || is_helper(places, own.at[index])))
+		index++;
+	return place_at(places, &own, index);
+}
+
+struct place place_of_caller(struct places *places, struct place place)
+{
+	struct own_frames own = own_frames(places, place.stack);
+	for (size_t i = 0; i + 1 < own.count; i++) {
+		if (own.at[i] == place.frame)
+			return place_at(places, &own, i + 1);
+	}
+	return place;
+}
+
 struct place place_find(struct places *places, uint32_t stack, uint32_t function)
 {
 	struct own_frames own = own_frames(places, stack);
@@ -217,6 +241,12 @@ struct place place_in_common(struct places *places, uint32_t stack, uint32_t oth
 
 struct place place_of_activity(struct places *places, const struct activity *activity)
 {
+	if (activity->trailed) {
+		/* What is inlined at one address says nothing of the rest of the function. */
+		struct own_frames own = own_frames(places, activity->stack);
+		return own.count ? place_at(places, &own, container_of(&own, 0))
+				 : (struct place){ 0 };
+	}
 	if (!activity->coarse)
 		return place_of(places, activity_stack(activity));
 	struct place common = place_in_common(places, activity->stack, activity->site);

@@ -43,6 +43,10 @@ struct place place_of_activity(struct places *places, const struct activity *act
 struct place place_innermost(struct places *places, uint32_t stack);
 /* The innermost own function of `stack` that `other` has too, if there is one. */
 struct place place_in_common(struct places *places, uint32_t stack, uint32_t other);
+/* Steps out of inlined templates and helpers, such as one that calls a lambda under a lock. */
+struct place place_past_wrappers(struct places *places, struct place place);
+/* The next own function outwards; the place itself if there is none. */
+struct place place_of_caller(struct places *places, struct place place);
 /* Where the function is in this stack, if it is. */
 struct place place_find(struct places *places, uint32_t stack, uint32_t function);
 uint32_t place_number(struct places *places, const struct weft_frame *frame);

@@ -221,7 +221,8 @@ static void mark_removed(struct inquiry *inquiry, struct replay *replay, const s
 		const struct activity *activity = activity_at(model, i);
 		if (cause->class == CLASS_LOCK || cause->class == CLASS_BARRIER) {
 			replay->removed[i] = map_get(&objects, activity->object ? activity->object
-										: activity->file);
+										: activity->file) ||
+					     (activity->spinning && !cause->object);
 			continue;
 		}
 		enum reason reason =

@@ -162,8 +162,12 @@ static void charge_slice(struct profile *profile, const struct thread *thread, s
 		charge_lock_wait(profile, thread, slice, from, to, holding->depth + 1);
 		return;
 	}
-	if (slice->state == STATE_RUNNABLE && slice->activity && cpu_was_free) {
+	/* The kernel's own threads, such as a journal's, are part of the I/O that they complete. */
+	bool part_of_io = activity->uninterruptible && slice->party != PARTY_TRACED &&
+			  slice->party != PARTY_WEFT;
+	if (slice->state == STATE_RUNNABLE && slice->activity && (cpu_was_free || part_of_io)) {
 		key.kind = CHARGE_WAKING;
+		key.party = part_of_io && slice->party == PARTY_OTHER ? PARTY_OTHER : 0;
 		if (for_lock && !key.lock)
 			key.lock = activity->object ? activity->object : activity->file;
 	} else if (slice->state == STATE_RUNNABLE) {

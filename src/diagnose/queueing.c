@@ -20,8 +20,8 @@ struct demand {
 /* MPI moves data on the caller's own CPU. */
 static bool is_work(const struct blame *blame)
 {
-	return blame->reason == REASON_COMMUNICATING ||
-	       blame->charge->key.kind == CHARGE_WORK || blame->charge->key.kind == CHARGE_COARSE;
+	return blame->reason == REASON_COMMUNICATING || blame->charge->key.kind == CHARGE_WORK ||
+	       blame->charge->key.kind == CHARGE_COARSE;
 }
 
 static bool is_queueing(const struct blame *blame)
@@ -128,7 +128,7 @@ void blame_queueing(struct blames *blames, struct survey *survey, const struct p
 				     ? crowd.hog
 				     : busiest_place(blames);
 	blames->queued = demand.all_queued;
-	blames->queued_outside = demand.queued[PARTY_OTHER] + demand.queued[PARTY_KERNEL];
+	blames->queued_outside += demand.queued[PARTY_OTHER] + demand.queued[PARTY_KERNEL];
 	blames->competitors = crowd.members;
 
 	double ratio = demand.working ? demand.all_queued / demand.working : 0;

@@ -9,8 +9,9 @@
 static uint32_t barrier_of(const struct survey *survey, const struct blame *blame)
 {
 	const struct charge_key *key = &blame->charge->key;
-	if (blame->object || key->kind == CHARGE_QUEUE || key->kind == CHARGE_WAKING ||
-	    blame->reason == REASON_COMMUNICATING)
+	if (blame->object || blame->reason == REASON_STRAGGLING ||
+	    blame->reason == REASON_HOLDING || key->kind == CHARGE_QUEUE ||
+	    key->kind == CHARGE_WAKING || blame->reason == REASON_COMMUNICATING)
 		return 0;
 	return survey->ties.threads[key->thread].barrier;
 }

@@ -132,6 +132,23 @@ static const struct thread *joined_thread(const struct model *model, const struc
 											: NULL;
 }
 
+/* A wait for a signal cannot end if those who send it are kept out by a lock of the waiter's. */
+static const struct thread *locked_out_signaller(const struct model *model,
+						 const struct stuck *stuck, const struct stuck *it)
+{
+	const struct resource *object = resource_at(model, it->resource);
+	const struct thread *found = NULL;
+	for (size_t i = 0; i < COUNT_OF(object->signallers); i++) {
+		const struct thread *signaller = thread_at(model, object->signallers[i]);
+		if (!signaller || signaller == it->thread || signaller->ended)
+			continue;
+		if (!stuck[signaller->index].held || stuck[signaller->index].needs != it->thread)
+			return NULL;
+		found = signaller;
+	}
+	return found;
+}
+
 struct stuck *stuck_find(const struct model *model, uint64_t least)
 {
 	struct stuck *stuck = must_new(struct stuck, model->threads.count);
@@ -143,6 +160,8 @@ struct stuck *stuck_find(const struct model *model, uint64_t least)
 		enum resource_kind kind = resource_at(model, it->resource)->kind;
 		if (kind == RESOURCE_THREAD || kind == RESOURCE_FUTEX)
 			it->needs = joined_thread(model, it);
+		else if (kind == RESOURCE_CONDITION || kind == RESOURCE_SEMAPHORE)
+			it->needs = locked_out_signaller(model, stuck, it);
 		else if (it->call == CALL_CHILD_WAIT)
 			it->needs = awaited_child(model, it);
 		else if (kind == RESOURCE_PIPE && (it->call == CALL_READ || it->call == CALL_WRITE))

@@ -17,11 +17,16 @@ struct subject {
 
 static inline bool subject_is_coarse(const struct subject *it)
 {
-	return it->activity->coarse || it->cause->typical->charge->key.kind == CHARGE_COARSE;
+	return it->activity->coarse || it->activity->trailed ||
+	       it->cause->typical->charge->key.kind == CHARGE_COARSE;
 }
+
+/* The largest part that is spinning on no known object, if those are what the cause is about. */
+const struct blame *spinning_part(const struct subject *it);
 
 /* Each gives the finding its summary and first details, and may sharpen its advice. */
 void describe_lock(const struct subject *it, struct finding *finding);
 void describe_barrier(const struct subject *it, struct finding *finding);
+void describe_spinning(const struct subject *it, struct finding *finding);
 void describe_work(const struct subject *it, const struct verdict *verdict,
 		   struct finding *finding);

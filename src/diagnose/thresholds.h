@@ -38,6 +38,12 @@
 #define BRIEF_PROCESS (5 * MILLISECOND)
 #define FEWEST_BRIEF_PROCESSES 20
 
+/* A spinner waits for a function that another thread is in this much more often as it spins. */
+#define SPIN_CONTRAST 0.25
+
+/* Work is uneven if threads like the busiest ran for less than this share of its time. */
+#define UNEVEN 0.50
+
 /* Threads that keep this share of the CPUs busy leave none to share more work out to. */
 #define SATURATED 0.75
 

@@ -15,7 +15,8 @@ struct arrival {
 /* The events that the model listens to. Each has a handler, on_FACILITY_NAME(). */
 /* clang-format off */
 #define THREAD_EVENTS(X) \
-	X(sched, out) X(sched, in) X(sched, wake) X(sched, usage) X(cpu, sample) X(cpu, stretch) \
+	X(sched, out) X(sched, in) X(sched, wake) X(sched, usage) \
+	X(cpu, sample) X(cpu, spin) X(cpu, trail) X(cpu, stretch) \
 	X(task, start) X(task, exec) X(task, name) X(task, exit) X(task, standing) X(task, sample) \
 	X(syscall, enter) X(syscall, exit) X(file, descriptor) X(fault, enter) X(fault, exit) \
 	X(thread, start) X(thread, create) X(thread, exit) \
@@ -81,7 +82,7 @@ void futexes_finish(struct model *model);
 
 /* makeshift.c: call the first when the thread's wait ends, the second for a signal to one waiter.
  */
-void makeshift_taken(struct model *model, const struct thread *thread, uint32_t stack);
+void makeshift_taken(struct model *model, const struct thread *thread);
 void makeshift_signalled(struct model *model, struct thread *thread, uint32_t index,
 			 const struct signal_mark *signal);
 void makeshifts_finish(struct model *model);

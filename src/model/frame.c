@@ -72,6 +72,12 @@ bool frame_is_system_library(const struct weft_frame *frame)
 	return starts_with_any(frame->module, system_folders) && strstr(frame->module, ".so");
 }
 
+bool frame_is_openmp(const struct weft_frame *frame)
+{
+	return starts_with_any(path_tail(frame->module),
+			       (const char *[]){ "libgomp", "libomp", NULL });
+}
+
 bool frame_is_generated(const struct weft_frame *frame)
 {
 	return !strcmp(frame->module, "[jit]");

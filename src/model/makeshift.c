@@ -9,14 +9,24 @@ enum {
 	FEWEST_RETURNS = 4
 };
 
-void makeshift_taken(struct model *model, const struct thread *thread, uint32_t stack)
+static uint32_t stack_of_wait(const struct model *model, const struct thread *thread)
+{
+	for (size_t i = thread->wait.first_slice; i < thread->slices.count; i++) {
+		uint32_t stack = activity_at(model, thread->slices.items[i].activity)->stack;
+		if (stack)
+			return stack;
+	}
+	return thread->wait.site;
+}
+
+void makeshift_taken(struct model *model, const struct thread *thread)
 {
 	const struct resource *object = resource_at(model, thread->wait.object);
 	/* Producers and consumers may share a condition, but they wait in different code. */
 	if (object->kind == RESOURCE_CONDITION ? thread->wait.site == object->first_site
 					       : object->has_permits)
 		must(map_put(&model->takers, map_pair(thread->index, thread->wait.object),
-			     stack ? stack : thread->wait.site));
+			     stack_of_wait(model, thread)));
 }
 
 void makeshift_signalled(struct model *model, struct thread *thread, uint32_t index,

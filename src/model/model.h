@@ -12,8 +12,8 @@
 
 #include "base/intern.h"
 #include "model/call.h"
-#include "model/probe.h"
 #include "model/job.h"
+#include "model/probe.h"
 #include "model/resource.h"
 #include "model/span.h"
 #include "model/thread.h"
@@ -30,6 +30,9 @@ struct activity {
 	bool after_call : 1;	  /* of a sample: `call` is only the last one that it made */
 	bool unplaced : 1;	  /* of a sample in the kernel: `stack` is only a recent one */
 	bool coarse : 1;	  /* of a sample: it ran somewhere between `site` and `stack` */
+	bool spinning : 1;	  /* of a sample: in a loop that only waits for memory to change */
+	bool on_lock : 1;	  /* of such a sample: it means to take that memory */
+	bool trailed : 1;	  /* of a sample: it ran in or under `stack` */
 	bool timed_out : 1;	  /* of a wait: only the clock ended it */
 	bool uninterruptible : 1; /* of a wait */
 	uint64_t time;		  /* over all threads, once the model is finished */
@@ -166,6 +169,12 @@ static inline struct call *call_at(const struct model *model, uint32_t index)
 static inline bool is_in_mpi(const struct model *model, const struct activity *activity)
 {
 	return resource_at(model, activity->object)->kind == RESOURCE_MPI;
+}
+
+/* With neither switches nor calls, a thread seems to run whenever it is not waiting for a lock. */
+static inline bool model_sees_blocking(const struct model *model)
+{
+	return model->has_switches || model->calls.count > 1;
 }
 
 /* The whole stack if there is one, else the call site, else 0. */

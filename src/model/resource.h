@@ -79,6 +79,7 @@ struct resource {
 	struct signal_mark last_unheard; /* a signal that found nobody waiting */
 	struct signal_mark last_opened;	 /* the arrival that completed a barrier's round */
 	struct signal_mark last_read;
+	uint32_t signallers[2]; /* the last two threads to have signalled it, latest first */
 
 	struct traffic reads;
 	struct traffic writes;

@@ -13,7 +13,10 @@ void on_cpu_sample(const struct arrival *at, const struct ev_cpu_sample *event)
 		.running = true,
 		.in_kernel = event->kernel,
 		.after_call = !call->call,
+		.spinning = thread->recent.spinning,
+		.on_lock = thread->recent.on_lock,
 	};
+	thread->recent.spinning = thread->recent.on_lock = false;
 	/* An ordinary user's samples in the kernel have no stack: the thread's last one stands in.
 	 */
 	if (!activity.stack && event->kernel) {
@@ -32,6 +35,32 @@ void on_cpu_sample(const struct arrival *at, const struct ev_cpu_sample *event)
 	struct sample sample = { at->time, model_activity(at->model, &activity), event->period };
 	must(vec_push(&thread->samples, sample));
 	at->model->has_samples = true;
+}
+
+void on_cpu_spin(const struct arrival *at, const struct ev_cpu_spin *event)
+{
+	at->thread->recent.spinning = true;
+	at->thread->recent.on_lock = event->on_lock;
+}
+
+/* Calls are timed, so it is known whether they filled most of the period. */
+void on_cpu_trail(const struct arrival *at, const struct ev_cpu_trail *event)
+{
+	struct thread *thread = at->thread;
+	bool calling = thread->recent.call_time * 2 > event->period && thread->recent.call_stack;
+	struct activity activity = {
+		.call = calling ? thread->last_call : 0,
+		.file = calling ? thread->last_file : 0,
+		.object = thread->wait.object,
+		.stack = calling ? thread->recent.call_stack : at->event->stack,
+		.running = true,
+		.in_kernel = event->faulting,
+		.trailed = !calling,
+	};
+	struct sample sample = { at->time, model_activity(at->model, &activity), event->period };
+	must(vec_push(&thread->samples, sample));
+	thread->recent.call_time = 0;
+	thread->has_trails = true;
 }
 
 /* The middle of the thread's latest long run, which a call that has just blocked may have ended. */
@@ -59,6 +88,8 @@ static uint64_t middle_of_run(const struct thread *thread, uint64_t now)
 void on_cpu_stretch(const struct arrival *at, const struct ev_cpu_stretch *event)
 {
 	struct thread *thread = at->thread;
+	if (thread->has_trails)
+		return;
 	bool calling = thread->recent.call_time * 2 > event->cpu_time;
 	struct activity activity = {
 		.call = calling ? thread->last_call : 0,

@@ -158,7 +158,7 @@ void on_sync_resume(const struct arrival *at, const struct ev_sync_resume *event
 		timeline_infer_waker(at->model, thread, wait->first_slice, &waker);
 		object->handovers++;
 	}
-	makeshift_taken(at->model, thread, at->event->stack);
+	makeshift_taken(at->model, thread);
 	end_wait(at);
 	if (!event->result && object->waiters && !object->held_since)
 		object->held_since = at->time;
@@ -195,6 +195,10 @@ void on_sync_signal(const struct arrival *at, const struct ev_sync_signal *event
 	uint32_t index = sync_object(at, event->kind, event->object);
 	struct resource *object = resource_at(at->model, index);
 	struct signal_mark mark = { at->time, at->thread->index, at->event->stack };
+	if (object->signallers[0] != mark.thread) {
+		object->signallers[1] = object->signallers[0];
+		object->signallers[0] = mark.thread;
+	}
 	if (event->unheard || !object->waiters) {
 		object->last_unheard = mark;
 		return;

@@ -76,6 +76,8 @@ struct recent_work {
 	uint64_t call_time; /* in calls that did not block */
 	uint32_t call_stack;
 	uint32_t sample_stack;
+	bool spinning; /* these two are for the next sample */
+	bool on_lock;
 };
 
 struct thread {
@@ -121,6 +123,7 @@ struct thread {
 	uint32_t last_file;
 	uint32_t early_waker; /* woke it as it was about to sleep */
 	bool uninterruptible;
+	bool has_trails;
 	struct interruption fault;
 	VEC(uint32_t) open_spans;
 	struct mpi_thread *mpi; /* NULL unless it uses MPI */

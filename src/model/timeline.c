@@ -27,7 +27,8 @@ uint32_t model_activity(struct model *model, const struct activity *activity)
 		activity->stack,
 		activity->running | activity->in_kernel << 1 | activity->after_call << 2 |
 			activity->timed_out << 3 | activity->uninterruptible << 4 |
-			activity->unplaced << 5 | activity->coarse << 6,
+			activity->unplaced << 5 | activity->coarse << 6 | activity->spinning << 7 |
+			activity->on_lock << 8 | activity->trailed << 9,
 	};
 	uint32_t number = must(intern(&model->activity_numbers, key, sizeof(key)));
 	if (number == model->activities.count)
@@ -96,8 +97,13 @@ void timeline_infer_waker(struct model *model, struct thread *thread, size_t fir
 	if (at < first || at + 1 == thread->slices.count || blocked->state != STATE_BLOCKED ||
 	    blocked->waker || signal->time < blocked->start)
 		return;
-	blocked->waker = signal->thread;
-	blocked->inferred = true;
+	/* Earlier sleeps of the same wait ended early, and were for the same thread. */
+	for (struct slice *each = &thread->slices.items[first]; each <= blocked; each++) {
+		if (each->state == STATE_BLOCKED && !each->waker) {
+			each->waker = signal->thread;
+			each->inferred = true;
+		}
+	}
 	thread_at(model, signal->thread)->wakes++;
 	if (signal->time >= blocked[1].start)
 		return;

@@ -1,5 +1,4 @@
 probe_sources = files('frames.c', 'image.c', 'pattern.c', 'process.c', 'suggest.c', 'values.c')
-probe_dependencies = [stack]
 
 # Other processors have uprobes only.
 patches_code = host_machine.cpu_family() == 'x86_64'
@@ -7,11 +6,10 @@ if patches_code
   probe_sources += files('canvas.c', 'x86_64/body.c', 'x86_64/decode.c', 'x86_64/emit.c',
     'x86_64/hold.c', 'x86_64/layout.c', 'x86_64/places.c', 'x86_64/plan.c', 'x86_64/rewrite.c',
     'x86_64/survey.c', 'x86_64/tail.c')
-  probe_dependencies += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 else
   probe_sources += files('aarch64/exits.c', 'aarch64/places.c')
 endif
 
 probe = declare_dependency(
-  dependencies: probe_dependencies,
-  link_with: static_library('probe', probe_sources, dependencies: probe_dependencies))
+  dependencies: stack,
+  link_with: static_library('probe', probe_sources, dependencies: stack))

@@ -57,6 +57,7 @@ record_sources = [bpf_bytes, syscall_names] + files(
   'polling/poller.c',
   'polling/proc.c',
   'polling/ptrace.c',
+  'polling/trails.c',
   'probes/breakpoints.c',
   'probes/budget.c',
   'probes/calls.c',

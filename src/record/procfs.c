@@ -12,7 +12,10 @@
 enum {
 	STAT_PARENT = 1,
 	STAT_GROUP = 2,
+	STAT_FLAGS = 6,
+	STAT_MINOR_FAULTS = 7,
 	STAT_STARTED = 19,
+	STAT_STACK = 25,
 };
 
 bool procfs_is_ours(void)
@@ -77,12 +80,15 @@ bool procfs_stat(int32_t tid, struct procfs_stat *out)
 	snprintf(out->name, sizeof(out->name), "%.*s", (int)(rest - name - 1), name + 1);
 	out->state = rest[2];
 
-	uint64_t fields[STAT_STARTED + 1];
+	uint64_t fields[STAT_STACK + 1];
 	rest += strlen(") R");
 	for (size_t i = 1; i < COUNT_OF(fields); i++)
 		fields[i] = strtoull(rest, &rest, 10);
 	out->parent = fields[STAT_PARENT];
 	out->group = fields[STAT_GROUP];
+	out->flags = fields[STAT_FLAGS];
+	out->minor_faults = fields[STAT_MINOR_FAULTS];
+	out->first_stack = fields[STAT_STACK];
 	out->started = monotonic_from_ticks(fields[STAT_STARTED]);
 	return true;
 }

@@ -11,7 +11,10 @@ struct procfs_stat {
 	char state; /* R, S, D, T, Z... */
 	int32_t parent;
 	int32_t group;
-	uint64_t started; /* on CLOCK_MONOTONIC, rounded down to a clock tick */
+	uint32_t flags; /* the kernel's PF_* */
+	uint64_t minor_faults;
+	uint64_t first_stack; /* the stack pointer that the program began with; 0 if it is hidden */
+	uint64_t started;     /* on CLOCK_MONOTONIC, rounded down to a clock tick */
 };
 
 /* False if /proc is missing, or numbers processes as another pid namespace does. */

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "stack/namer.h"
+#include "stack/trail.h"
 #include "stack/unwind.h"
 
 enum {
@@ -346,6 +347,29 @@ uint32_t stacks_unwind(struct stacks *stacks, int32_t pid, const struct stack_sn
 uint32_t stacks_sample(struct stacks *stacks, int32_t pid, const struct stack_snapshot *snapshot)
 {
 	return take_stack(stacks, pid, snapshot, true);
+}
+
+uint32_t stacks_trail(struct stacks *stacks, int32_t pid, const struct stack_top *top)
+{
+	struct process *process = process_of(stacks, pid);
+	size_t count =
+		process ? trail_follow(&process->space, top, stacks->frames, MOST_FRAMES) : 0;
+	if (process && !count && rescan(stacks, process))
+		count = trail_follow(&process->space, top, stacks->frames, MOST_FRAMES);
+	size_t depth = 0;
+	for (const struct frame *frame = stacks->frames; frame < stacks->frames + count; frame++) {
+		if (!frame->module->is_weft && depth < stacks->depth)
+			stacks->locations[depth++] =
+				location_of(stacks, frame->module, frame->address);
+	}
+	return depth ? writer_define_stack(stacks->writer, stacks->locations, depth, false) : 0;
+}
+
+enum spin stacks_spin(struct stacks *stacks, int32_t pid, uint64_t pc)
+{
+	struct process *process = process_of(stacks, pid);
+	const struct mapping *mapping = process ? space_find(&process->space, pc) : NULL;
+	return mapping ? module_spin(mapping->module, pc - mapping->bias) : SPIN_NONE;
 }
 
 uint32_t stacks_function(struct stacks *stacks, int32_t pid, uint64_t address)

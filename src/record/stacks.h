@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "stack/loops.h"
 #include "stack/snapshot.h"
 #include "trace/writer.h"
 
@@ -75,6 +76,11 @@ struct module *stacks_open_module(struct stacks *stacks, int32_t pid,
 /* One frame that goes by this name, whatever aliases it has and whatever was inlined there. */
 uint32_t stacks_function_in(struct stacks *stacks, struct module *module, uint64_t address,
 			    const char *name);
+
+/* Without registers: see stack/trail.h. */
+uint32_t stacks_trail(struct stacks *stacks, int32_t pid, const struct stack_top *top);
+/* Whether a thread that was sampled at this instruction was only waiting. Cheap to repeat. */
+enum spin stacks_spin(struct stacks *stacks, int32_t pid, uint64_t pc);
 
 /* Unwinding counts its own outcomes. This is for stacks that a source could not copy. */
 void stacks_count(struct stacks *stacks, enum stack_outcome outcome, uint64_t count);

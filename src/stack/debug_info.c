@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
+#include "stack/symbols.h"
+
 enum {
 	DEEPEST_SCOPE = 128
 };
@@ -79,6 +81,8 @@ void debug_info_close(struct debug_info *info)
 	}
 	map_free(&info->functions);
 	map_free(&info->variables);
+	map_free(&info->operators);
+	intern_free(&info->operator_names);
 	vec_free(&info->units);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->shared);
@@ -122,11 +126,54 @@ static bool enter_scope(Dwarf_Die *scope, uint64_t address)
 	return false;
 }
 
-static const char *function_name(Dwarf_Die *function)
+static const char *plain_name(Dwarf_Die *function)
 {
 	Dwarf_Attribute attribute;
 	return dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute))
 		       ?: dwarf_diename(function);
+}
+
+/* Gives the class that declares a call operator, and the function that this class is local to. */
+static void name_call_operator(Dwarf_Die *declaration, struct text *out)
+{
+	Dwarf_Die *scopes = NULL;
+	int count = dwarf_getscopes_die(declaration, &scopes);
+	for (int i = 2; i < count && !out->length; i++) {
+		if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram && plain_name(&scopes[i])) {
+			symbol_display_name(plain_name(&scopes[i]), out);
+			text_puts(out, "::");
+		}
+	}
+	int line;
+	const char *class = count > 1 ? dwarf_diename(&scopes[1]) : NULL;
+	if (class && *class != '<')
+		text_printf(out, "%s::", class);
+	else if (count > 1 && !dwarf_decl_line(&scopes[1], &line))
+		text_printf(out, "{lambda at line %d}::", line);
+	text_puts(out, "operator()");
+	free(scopes);
+}
+
+/* gcc calls every lambda "operator()", which would make one function of them all. */
+static const char *function_name(struct debug_info *info, Dwarf_Die *function)
+{
+	static const unsigned links[] = { DW_AT_abstract_origin, DW_AT_specification };
+	const char *name = plain_name(function);
+	if (!name || strncmp(name, "operator()", strlen("operator()")) != 0)
+		return name;
+	Dwarf_Die declaration = *function;
+	Dwarf_Attribute link;
+	for (size_t i = 0; i < COUNT_OF(links); i++)
+		dwarf_formref_die(dwarf_attr(&declaration, links[i], &link), &declaration);
+
+	const char *known = map_get_pointer(&info->operators, dwarf_dieoffset(&declaration));
+	if (!known) {
+		SCOPED_TEXT whole = { 0 };
+		name_call_operator(&declaration, &whole);
+		known = intern_string(&info->operator_names, text_string(&whole));
+		map_put_pointer(&info->operators, dwarf_dieoffset(&declaration), known);
+	}
+	return known ?: name;
 }
 
 static void place_at_call(struct source_frame *frame, Dwarf_Die *unit, Dwarf_Die *call)
@@ -164,14 +211,14 @@ size_t debug_info_frames(struct debug_info *info, uint64_t address, struct sourc
 	Dwarf_Die *function = find_function(info, unit, address);
 	if (function) {
 		Dwarf_Die scope = *function;
-		frames[0].function = function_name(function);
+		frames[0].function = function_name(info, function);
 		for (int i = 0; i < DEEPEST_SCOPE && count < most && enter_scope(&scope, address);
 		     i++) {
 			if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
 				continue;
 			place_at_call(&frames[count - 1], unit, &scope);
 			frames[count++] =
-				(struct source_frame){ .function = function_name(&scope) };
+				(struct source_frame){ .function = function_name(info, &scope) };
 		}
 	}
 	place_at_address(&frames[count - 1], unit, address);

@@ -6,6 +6,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/intern.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/vec.h"
@@ -27,6 +28,8 @@ struct debug_info {
 	Dwarf *dwarf, *shared;
 	die_ranges units;
 	struct map functions; /* a unit's offset to its die_ranges */
+	struct map operators; /* the offset of a call operator's declaration to its name */
+	struct intern_table operator_names;
 	/* Variables are indexed a unit at a time, until the one that is wanted turns up. */
 	struct map variables; /* an address to the offset of a DIE */
 	Dwarf_CU *last_searched;

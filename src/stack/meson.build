@@ -6,6 +6,9 @@ stack_libraries = [
   dependency('zlib'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
+if host_machine.cpu_family() == 'x86_64'
+  stack_libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
+endif
 
 stack = declare_dependency(
   dependencies: [base, stack_libraries],
@@ -13,4 +16,5 @@ stack = declare_dependency(
     'debug_info.c', 'display_name.c', 'elf_file.c', 'machine.c', 'members.c', 'module.c',
     'namer.c', 'names.c', 'rules.c', 'space.c', 'symbol_list.c', 'symbols.c', 'unwind.c',
     'viewpoint.c', 'prologue_@0@.c'.format(host_machine.cpu_family()),
+    'trail.c', 'loops_@0@.c'.format(host_machine.cpu_family()),
     dependencies: [base, stack_libraries]))

@@ -57,6 +57,8 @@ void module_release(struct module *module)
 	rules_free(module->rules);
 	elf_end(module->elf);
 	map_free(&module->locations);
+	map_free(&module->spins);
+	map_free(&module->lingers);
 	free(module->path);
 	free(module);
 }
@@ -233,6 +235,27 @@ struct module *modules_open(struct modules *modules, const struct mapped_file *f
 }
 
 /* lld and mold pack several segments into one page of the file, so the flags must decide. */
+struct rules *module_rules(struct module *module)
+{
+	if (unlikely(!module->rules) && module->elf)
+		module->rules = rules_new(module->elf);
+	return module->rules;
+}
+
+enum spin module_spin(struct module *module, uint64_t address)
+{
+	uint64_t known = map_get(&module->spins, address);
+	if (known)
+		return known - 1;
+	struct code function;
+	struct rules *rules = module_rules(module);
+	enum spin spin = rules && rules_function_at(rules, address, &function)
+				 ? spin_at(&function, address)
+				 : SPIN_NONE;
+	map_put(&module->spins, address, spin + 1);
+	return spin;
+}
+
 uint64_t module_bias(const struct module *module, const struct mapped_file *file)
 {
 	if (module->generated)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "stack/loops.h"
 #include "stack/names.h"
 
 struct address_range {
@@ -30,6 +31,8 @@ struct module {
 	/* The rest is for the thread that unwinds. */
 	Elf *elf; /* NULL if the file was out of reach; addresses are then offsets in it */
 	struct rules *rules;
+	struct map lingers;   /* for trails: an address to a truth value, plus one */
+	struct map spins;     /* an address to its `enum spin`, plus one */
 	struct map locations; /* for the user of this layer to note its ids for addresses */
 };
 
@@ -66,6 +69,10 @@ struct module *module_of_kernel(void);
 struct module *module_hold(struct module *module);
 /* From any thread. Accepts NULL. */
 void module_release(struct module *module);
+
+/* For the thread that unwinds. NULL if the file was out of reach. */
+struct rules *module_rules(struct module *module);
+enum spin module_spin(struct module *module, uint64_t address);
 
 /* What to subtract from an address in this mapping to get the address that the file uses. */
 uint64_t module_bias(const struct module *module, const struct mapped_file *file);

@@ -26,7 +26,7 @@ struct rules {
 	bool dwarf_tried;
 	uint64_t entry;
 	GElf_Shdr stubs[COUNT_OF(stub_sections)];
-	symbol_table functions; /* empty until a prologue is wanted */
+	symbol_table functions; /* empty until a function's code is wanted */
 	struct map by_address;
 	struct intern_table distinct; /* a large program has only some hundreds */
 };
@@ -71,9 +71,9 @@ bool rules_in_stub(const struct rules *rules, uint64_t address)
 	return false;
 }
 
-bool rules_frame_size(struct rules *rules, uint64_t address, uint64_t *distance)
+bool rules_function_at(struct rules *rules, uint64_t address, struct code *out)
 {
-	if (!rules->functions.count)
+	if (!rules->functions.count && rules->elf)
 		symbols_add_frame_ranges(&rules->functions, rules->elf);
 	const struct symbol *function = symbols_find(&rules->functions, address);
 	size_t file_size = 0;
@@ -82,11 +82,20 @@ bool rules_frame_size(struct rules *rules, uint64_t address, uint64_t *distance)
 	for (int i = 0; function && file && gelf_getphdr(rules->elf, i, &segment); i++) {
 		uint64_t within = function->start - segment.p_vaddr;
 		uint64_t offset = segment.p_offset + within;
-		if (segment.p_type == PT_LOAD && within < segment.p_filesz && offset < file_size)
-			return prologue_frame_size(
-				file + offset, MIN(function->size, file_size - offset), distance);
+		if (segment.p_type == PT_LOAD && within < segment.p_filesz && offset < file_size) {
+			*out = (struct code){ function->start, file + offset,
+					      MIN(function->size, file_size - offset) };
+			return address - out->start < out->size;
+		}
 	}
 	return false;
+}
+
+bool rules_frame_size(struct rules *rules, uint64_t address, uint64_t *distance)
+{
+	struct code code;
+	return rules_function_at(rules, address, &code) &&
+	       prologue_frame_size(code.bytes, code.size, distance);
 }
 
 static Dwarf_CFI *debug_frame(struct rules *rules)

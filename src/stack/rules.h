@@ -7,7 +7,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "base/util.h"
+#include "stack/code.h"
 
 struct rules;
 
@@ -42,6 +42,8 @@ void rules_free(struct rules *rules);
 
 /* NULL if the file has no rule for the address. */
 const struct rule *rules_find(struct rules *rules, uint64_t address);
+/* The function that has rules for the address. False if there is none. */
+bool rules_function_at(struct rules *rules, uint64_t address, struct code *out);
 /* See prologue.h. */
 bool rules_frame_size(struct rules *rules, uint64_t address, uint64_t *distance);
 /* Whether the file was built with rules, so that code without any is a piece of assembly. */

@@ -37,3 +37,9 @@ struct stack_snapshot {
 	const uint64_t *kernel_frames; /* innermost first */
 	size_t kernel_depth;
 };
+
+/* A copy of what lies just below the top of a stack, for lack of registers. It is not trusted. */
+struct stack_top {
+	const uint64_t *words;
+	size_t count;
+};

@@ -149,13 +149,6 @@ static bool step(struct walk *walk, struct rules *rules, uint64_t address)
 	return step_by_frame_pointer(walk) || step_from_leaf(walk);
 }
 
-static struct rules *rules_of(struct module *module)
-{
-	if (unlikely(!module->rules) && module->elf)
-		module->rules = rules_new(module->elf);
-	return module->rules;
-}
-
 enum unwind_end unwind(const struct space *space, const struct stack_snapshot *snapshot,
 		       struct unwinding *unwinding)
 {
@@ -188,7 +181,7 @@ enum unwind_end unwind(const struct space *space, const struct stack_snapshot *s
 			return UNWIND_TOO_DEEP;
 
 		struct frame frame = { mapping->module, pc - mapping->bias };
-		struct rules *rules = rules_of(frame.module);
+		struct rules *rules = module_rules(frame.module);
 		walk.machine.ran_out = false;
 		bool stepped = step(&walk, rules, frame.address);
 		/* The kernel makes up a signal frame's return address: no call precedes it. */

@@ -45,6 +45,10 @@ static void write_report(struct poller *poller, const struct sighting *at)
 	const struct report *report = (const void *)at->payload;
 	struct stack_snapshot snapshot = peeked_snapshot(&report->peeked);
 	uint32_t stack = stacks_sample(recorder_stacks(poller->recorder), at->pid, &snapshot);
+	enum spin spin = stacks_spin(recorder_stacks(poller->recorder), at->pid, snapshot.pc);
+	if (spin)
+		poller_write(poller, at, EV_cpu_spin, 0,
+			     &(struct ev_cpu_spin){ spin == SPIN_ON_LOCK });
 	poller_write(poller, at, EV_cpu_sample, stack, &report->cells);
 	recorder_sampled(poller->recorder, at->tid, stack);
 }

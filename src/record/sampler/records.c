@@ -115,6 +115,11 @@ static void on_sample(const struct occasion *at, const struct perf_sample_head *
 	bool kernel =
 		(sample->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
 	uint64_t period = sampler->period * pacer_weight(&sampler->pacer, at->time);
+	enum spin spin = stack && !kernel ? stacks_spin(recorder_stacks(sampler->recorder), at->pid,
+							snapshot.pc)
+					  : SPIN_NONE;
+	if (spin)
+		write_event(at, EV_cpu_spin, 0, &(struct ev_cpu_spin){ spin == SPIN_ON_LOCK });
 	write_event(at, EV_cpu_sample, stack, &(struct ev_cpu_sample){ period, kernel });
 	recorder_sampled(sampler->recorder, at->tid, stack);
 }

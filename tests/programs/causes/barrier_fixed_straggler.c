@@ -13,7 +13,7 @@ static void update_interior(void)
 	compute_us(500);
 }
 
-static void update_boundary(void)
+__attribute__((noinline)) static void update_boundary(void)
 {
 	compute_us(FIXED ? 0 : 6500);
 }

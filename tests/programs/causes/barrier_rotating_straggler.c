@@ -13,12 +13,12 @@ enum {
 
 static pthread_barrier_t epoch_done;
 
-static void train_batch(void)
+__attribute__((noinline)) static void train_batch(void)
 {
 	compute_us(1000);
 }
 
-static void pack_checkpoint(void)
+__attribute__((noinline)) static void pack_checkpoint(void)
 {
 	compute_us(FIXED ? 0 : 7000);
 }

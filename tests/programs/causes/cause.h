@@ -6,6 +6,7 @@
  *                               second cause, and then the two lead in either order.
  *   "Cause: none"               a healthy program.
  *   "Resource: TEXT"            part of the finding's resource.
+ *   "Needs: samples"            it is not found with no access to perf events.
  *   "Record: OPTIONS"           for weft; a program that never ends needs --duration.
  *
  * Built with -DFIXED, a program that ends does its job without the cause, which gives the gain that
