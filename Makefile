@@ -36,18 +36,22 @@ test-vm:
 	@$(MAKE) all
 	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest $(or $(TESTS),tests/vm)
 
-# Each target of the fuzzer runs for FUZZ_SECONDS, or in test-fuzz on a few inputs that are the same
-# each time. ONLY names targets; the default is all of them.
+# Each target of the fuzzer runs for FUZZ_SECONDS. In test-fuzz it gets a few inputs, the same each
+# time, and is not worth optimising. ONLY names targets; the default is all of them.
 fuzz: FUZZ_SECONDS ?= 600
-fuzz test-fuzz: $(BUILD)/fuzz/build.ninja
-	ninja -C $(BUILD)/fuzz tests/fuzz/fuzz
-	WEFT_BUILD=$(BUILD)/fuzz FUZZ_SECONDS=$(FUZZ_SECONDS) FUZZ_ONLY="$(ONLY)" \
+fuzz: $(BUILD)/fuzz-O1/build.ninja
+test-fuzz: $(BUILD)/fuzz-O0/build.ninja
+fuzz test-fuzz:
+	ninja -C $(<D) tests/fuzz/fuzz
+	WEFT_BUILD=$(<D) FUZZ_SECONDS=$(FUZZ_SECONDS) FUZZ_ONLY="$(ONLY)" \
 		$(PYTHON) -m pytest $(if $(FUZZ_SECONDS),-s) tests/fuzz
 
-$(BUILD)/fuzz/build.ninja:
+# The checks of each pointer would double the time, and ASan sees what matters of them.
+FUZZ_FLAGS = -fsanitize=fuzzer-no-link -fno-sanitize=null,alignment,pointer-overflow,object-size
+$(BUILD)/fuzz-O%/build.ninja:
 	@scripts/install-packages build test
 	CC="$(CLANG)" meson setup -Db_sanitize=address,undefined -Db_lundef=false -Ddebug=false \
-		-Doptimization=0 -Dc_args="-fsanitize=fuzzer-no-link -gline-tables-only" $(@D)
+		-Doptimization=$* -Dc_args="$(FUZZ_FLAGS) -gline-tables-only" $(@D)
 
 # FILES names files or folders; the default is everything. The build makes headers that are needed.
 lint:

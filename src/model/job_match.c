@@ -65,8 +65,10 @@ static struct moment completing(const struct arrival *at)
 static void *find_or_add(struct map *map, uint64_t key, size_t size)
 {
 	void *entry = map_get_pointer(map, key);
-	if (!entry)
-		must(map_put_pointer(map, key, entry = must(calloc(1, size))));
+	if (!entry) {
+		entry = must(calloc(1, size));
+		must(map_put_pointer(map, key, entry));
+	}
 	return entry;
 }
 

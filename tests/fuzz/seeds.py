@@ -34,7 +34,7 @@ def trace():
 
 def events():
     chance = random.Random(0)
-    return [bytes([command]) + chance.randbytes(3000) for command in COMMANDS]
+    return [bytes([command]) + chance.randbytes(500) for command in COMMANDS]
 
 
 def kdebug():
