@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
 WEFT = BUILD / "weft"
 PROGRAMS = ROOT / "tests/programs"
+SANITIZED = bool(os.environ.get("WEFT_SANITIZED"))  # weft itself is; see the Makefile
 LIBWEFT = (f"-L{BUILD}/src/guest", f"-Wl,-rpath,{BUILD}/src/guest", "-lweft")
 
 
@@ -47,6 +48,11 @@ def make(*args, cwd=ROOT):
     inherited = ("MAKEFLAGS", "MAKELEVEL", "BUILD", "DESTDIR")
     environment = {key: value for key, value in os.environ.items() if key not in inherited}
     subprocess.run(["make", *args], cwd=cwd, env=environment, check=True)
+
+
+def generate(*words):
+    """Writes a made-up trace; tests/programs/trace/generate.c lists the kinds."""
+    subprocess.run([BUILD / "tests/unit/generate", *map(str, words)], check=True)
 
 
 def command_names():

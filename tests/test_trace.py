@@ -10,17 +10,13 @@ import subprocess
 import pytest
 
 import trace_format as form
-from harness import BUILD, ROOT, WEFT, Trace, weft
+from harness import ROOT, WEFT, Trace, generate, weft
 
 # Written by `generate sample` when the format was new. Every release must go on reading it.
 SAMPLE = ROOT / "tests/traces/version-1.weft"
 DATA = SAMPLE.read_bytes()
 BLOCKS = list(form.blocks(DATA))
 EVENTS = 407
-
-
-def generate(*words):
-    subprocess.run([BUILD / "tests/unit/generate", *map(str, words)], check=True)
 
 
 @pytest.fixture

@@ -5,12 +5,13 @@ import struct
 from collections import namedtuple
 
 DEFINITIONS, STACKS, CHECKPOINT, EVENTS, INDEX, END = range(1, 7)
-COMPRESSED, ESSENTIAL = 1, 2
+COMPRESSED, ESSENTIAL, OPENS_SEGMENT = 1, 2, 0x100
 FILE_HEADER_SIZE, BLOCK_HEADER_SIZE = 40, 56
 U64, I32, STRING = 4, 7, 13
 
 Block = namedtuple("Block", "kind offset end events")
 
+zstd = ctypes.CDLL("libzstd.so.1")
 xxhash = ctypes.CDLL("libxxhash.so.0")
 xxhash.XXH3_64bits.restype = ctypes.c_uint64
 
@@ -55,6 +56,13 @@ def block(kind, payload, flags=0, events=0, size=None, times=(0, 0)):
     return start + struct.pack("<I", checksum(start) & 0xFFFFFFFF) + payload
 
 
+def ending(size, headers, end_time):
+    """The index and the end mark, for blocks with these headers that come to `size` bytes."""
+    index = block(INDEX, bytes(8) + b"".join(headers))
+    mark = struct.pack("<QQ", size, size + len(index))
+    return index + block(END, mark, times=(end_time, end_time))
+
+
 def builtin_type(number, facility, name, *fields):
     """The record of a type. A field is a name and a kind."""
     encoding = sized(facility) + sized(name) + varints(0, 0, 1, len(fields))
@@ -70,9 +78,15 @@ def one_event(number, *columns):
     return block(EVENTS, tables + b"".join(columns), events=1)
 
 
+def packed_block(kind, payload, **header):
+    room = ctypes.create_string_buffer(len(payload) + 1000)
+    size = zstd.ZSTD_compress(room, ctypes.c_size_t(len(room)), payload,
+                              ctypes.c_size_t(len(payload)), 1)
+    return block(kind, room.raw[:size], COMPRESSED, size=len(payload), **header)
+
+
 def decompressed(data):
     """The same trace with plain payloads and no index, which a fuzzer can take hold of."""
-    zstd = ctypes.CDLL("libzstd.so.1")
     parts = [data[:FILE_HEADER_SIZE]]
     for old in blocks(data):
         flags, size, *times = struct.unpack_from("<6xH4xIQQ", data, old.offset)

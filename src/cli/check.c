@@ -13,6 +13,7 @@ static struct weft_error *check(const struct reading *reading, char **paths, boo
 	}
 	TRY(trace_verify(trace));
 	*damaged = reading_report_damage(trace);
+	reading_report_lost(trace, reading);
 
 	SCOPED_TEXT out = { 0 };
 	text_printf(&out, *damaged ? "damaged: %s events can be read\n" : "ok: %s events\n",

@@ -41,7 +41,7 @@ static struct weft_error *copy(struct copying *copying, char **paths)
 {
 	struct reading *reading = &copying->reading;
 	/* A trace must not lose its account of what it lacks. */
-	static const char *const caveats[] = { "weft.lost", "weft.note", "weft.source" };
+	static const char *const caveats[] = { "weft.note", "weft.source" };
 	for (size_t i = 0; reading->events.count && i < COUNT_OF(caveats); i++)
 		must(vec_push(&reading->events, caveats[i]));
 
@@ -59,6 +59,7 @@ static struct weft_error *copy(struct copying *copying, char **paths)
 	reading_report_damage(trace);
 	for (size_t i = 0; trace_path(trace, 1) && trace_note(trace, i); i++)
 		cli_note("%s", trace_note(trace, i));
+	reading_report_lost(trace, reading);
 	cli_note("%s of %s events -> %s", format_count(count).text,
 		 format_count(trace_totals(trace).events).text, copying->output);
 	return NULL;

@@ -87,11 +87,13 @@ static void json_times(struct text *out, double before, double after)
 	json_number(out, "change_seconds", (after - before) / SECOND);
 }
 
-static void show_json(struct text *out, const struct diagnosis *const runs[2], double change)
+static void show_json(struct text *out, const struct diagnosis *const runs[2], double change,
+		      uint64_t lost)
 {
 	json_open_object(out, NULL);
 	json_times(out, compared_time(runs[0]), compared_time(runs[1]));
 	json_number(out, "change", change);
+	json_uint(out, "lost", lost);
 	for (enum change_axis axis = 0; axis < AXIS_COUNT; axis++) {
 		change_list changes = compare_runs(runs, axis);
 		json_open_array(out, axes[axis].key);
@@ -114,6 +116,8 @@ static struct weft_error *diff(const struct diff_settings *settings, char **path
 	SCOPED_ANALYSIS after = { 0 };
 	TRY(analysis_open(&settings->reading, (char *[]){ paths[0], NULL }, &before));
 	TRY(analysis_open(&settings->reading, (char *[]){ paths[1], NULL }, &after));
+	uint64_t lost = reading_report_lost(before.trace, &settings->reading);
+	lost += reading_report_lost(after.trace, &settings->reading);
 	const struct diagnosis *const runs[] = { before.diagnosis, after.diagnosis };
 	if (runs[0]->as_server != runs[1]->as_server)
 		cli_note("only one of the programs ran to its end, so the times do not compare "
@@ -121,7 +125,10 @@ static struct weft_error *diff(const struct diff_settings *settings, char **path
 
 	double change = compared_time(runs[1]) / MAX(compared_time(runs[0]), 1) - 1;
 	SCOPED_TEXT out = { 0 };
-	(settings->json ? show_json : show_text)(&out, runs, change);
+	if (settings->json)
+		show_json(&out, runs, change, lost);
+	else
+		show_text(&out, runs, change);
 	TRY(cli_print(&out));
 	if (settings->threshold >= 0 && change > settings->threshold)
 		return error_new(ERANGE, "%s took %.1f%% longer than %s, and the threshold is %g%%",

@@ -236,6 +236,8 @@ static int run_dump(int argc, char **argv)
 		error = settings.tree
 				? print_call_tree(dump.trace, reading_filter(&settings.reading))
 				: put_events(&dump);
+	if (!error)
+		reading_report_lost(dump.trace, &settings.reading);
 	trace_close(dump.trace);
 	text_free(&dump.out);
 	text_free(&dump.thread_piece);

@@ -134,6 +134,8 @@ static struct weft_error *export(struct settings *settings, char **paths)
 	struct weft_error *error = export_run(settings->format, given);
 	erase_progress();
 	reading_report_damage(trace);
+	if (!error)
+		reading_report_lost(trace, &settings->reading);
 	return error;
 }
 

@@ -128,7 +128,7 @@ static struct weft_error *summarize(struct summary *summary, const struct readin
 	struct trace_totals totals = trace_totals(summary->trace);
 	uint64_t end = filter.to ? MIN(filter.to, totals.duration) : totals.duration;
 	summary->duration = end - MIN(filter.from, end);
-	/* The blocks' own counts stand even where the weft.lost events are filtered or damaged. */
+	/* The blocks' own counts stand even where the weft.lost events are damaged. */
 	if (!filter.from && !filter.to)
 		summary->lost = totals.lost;
 	return error ?: trace_verify(summary->trace);

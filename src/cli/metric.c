@@ -66,7 +66,8 @@ static void show_text(struct text *out, enum metric_kind metric, const struct hi
 	}
 }
 
-static void show_json(struct text *out, enum metric_kind metric, const struct histogram *histogram)
+static void show_json(struct text *out, enum metric_kind metric, const struct histogram *histogram,
+		      uint64_t lost)
 {
 	double unit = metric <= METRIC_WAITING ? SECOND : 1;
 	json_open_object(out, NULL);
@@ -78,6 +79,7 @@ static void show_json(struct text *out, enum metric_kind metric, const struct hi
 	json_close_array(out);
 	if (metric != METRIC_COUNTER)
 		json_number(out, "total", total_of(histogram) / unit);
+	json_uint(out, "lost", lost);
 	json_close_object(out);
 	text_putc(out, '\n');
 }
@@ -91,6 +93,7 @@ static struct weft_error *measure(const struct metric_settings *settings, char *
 	struct histogram histogram;
 	TRY(metric_measure(trace, &filter, request, &histogram));
 	reading_report_damage(trace);
+	uint64_t lost = reading_report_lost(trace, &settings->reading);
 	if (!histogram.matched)
 		cli_note("nothing matches; 'weft report --rows all' lists the names");
 	if (request->metric > METRIC_WAITING &&
@@ -99,7 +102,10 @@ static struct weft_error *measure(const struct metric_settings *settings, char *
 			 "for all");
 
 	SCOPED_TEXT out = { 0 };
-	(settings->json ? show_json : show_text)(&out, request->metric, &histogram);
+	if (settings->json)
+		show_json(&out, request->metric, &histogram, lost);
+	else
+		show_text(&out, request->metric, &histogram);
 	return cli_print(&out);
 }
 

@@ -133,6 +133,20 @@ bool reading_report_damage(const struct weft_trace *trace)
 	return count;
 }
 
+uint64_t reading_report_lost(struct weft_trace *trace, const struct reading *reading)
+{
+	uint64_t count;
+	/* The pass that gave the results has reported whatever fails here. */
+	error_free(trace_count_lost(trace, reading->from, reading->to, &count));
+	if (count)
+		cli_note("%s lost %s event%s%s, so this may be incomplete; "
+			 "'weft dump --event weft.lost' says when",
+			 trace_path(trace, 1) ? "the trace" : trace_path(trace, 0),
+			 format_count(count).text, count == 1 ? "" : "s",
+			 reading->from || reading->to ? " in this window" : "");
+	return count;
+}
+
 void reading_free(struct reading *reading)
 {
 	vec_free(&reading->pids);

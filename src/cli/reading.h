@@ -30,4 +30,6 @@ struct weft_error *reading_open(const struct reading *reading, char **paths,
 				struct weft_trace **out);
 /* Tells the user of the damage met while reading. True if there was any. */
 bool reading_report_damage(const struct weft_trace *trace);
+/* Tells the user of the events that the window lacks, and counts them. It moves the trace. */
+uint64_t reading_report_lost(struct weft_trace *trace, const struct reading *reading);
 void reading_free(struct reading *reading);

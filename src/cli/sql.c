@@ -41,6 +41,8 @@ static struct weft_error *answer(const struct settings *settings, char **paths, 
 	const char *damage;
 	for (size_t i = 0; (damage = database_damage(database, i)); i++)
 		cli_note("%s", damage);
+	if (query)
+		reading_report_lost(trace, &settings->reading);
 	return NULL;
 }
 

@@ -40,6 +40,7 @@ struct paradyn {
 	struct sink *sink;
 	struct map threads; /* by pid */
 	struct text series; /* the latest one's name */
+	bool cut_a_fork;
 };
 
 struct record_kind {
@@ -63,6 +64,11 @@ static uint32_t thread_of(struct paradyn *paradyn, int32_t pid)
 static void translate_fork(struct paradyn *paradyn, const union weft_cell *payload)
 {
 	int32_t parent = payload[0].i;
+	if (payload[2].i > FORKED_MAX && !paradyn->cut_a_fork) {
+		sink_note(paradyn->sink, "only the first %s processes of a fork are followed",
+			  format_count(FORKED_MAX).text);
+		paradyn->cut_a_fork = true;
+	}
 	for (int64_t i = 0; i < MIN(payload[2].i, FORKED_MAX); i++) {
 		int32_t child = payload[1].i + i * payload[3].i;
 		SINK_BUILTIN(paradyn->sink, thread_of(paradyn, parent), task_fork, child, child);

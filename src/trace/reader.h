@@ -25,7 +25,8 @@ struct trace_filter {
 	const char *const *events; /* globs over facility.name */
 	size_t event_count;
 	/* Begin with the context events that say how things stood at `from`, oldest first, and give
-	 * a checkpoint's after a damaged stretch. Analyses want this; listings do not. */
+	 * a checkpoint's after a damaged stretch. Also give each weft.lost event that touches
+	 * the window, whatever `events` says. Analyses want this; listings do not. */
 	bool with_context;
 };
 
@@ -72,6 +73,9 @@ struct weft_error *trace_refresh(struct weft_trace *trace);
 const struct weft_stack *trace_stack(struct weft_trace *trace, uint32_t id);
 
 struct trace_totals trace_totals(const struct weft_trace *trace);
+/* How many events were lost at times that may be within a window. It may change the filter. */
+struct weft_error *trace_count_lost(struct weft_trace *trace, uint64_t from, uint64_t to,
+				    uint64_t *count);
 /* What writer_property() was told, or NULL. */
 const char *trace_property(const struct weft_trace *trace, const char *key);
 /* These list things, and give NULL past the last. Hosts appear as their threads are met. */
@@ -85,7 +89,7 @@ const char *trace_note(const struct weft_trace *trace, size_t index);
 /* The checksum is the same in every trace that defines the facility's events alike. */
 const char *trace_facility(const struct weft_trace *trace, size_t index, uint64_t *checksum);
 
-/* Looks for damage in all that trace_next() does not read: checkpoints, stacks and spare copies. */
+/* Looks for damage in what trace_next() skips: stacks, spare copies, the window's checkpoints. */
 struct weft_error *trace_verify(struct weft_trace *trace);
 /* One message for each damaged place met so far, with its offset; NULL past the last. */
 const char *trace_damage(const struct weft_trace *trace, size_t index);

@@ -83,8 +83,10 @@ static void declare(struct play *play)
 	program->declared++;
 }
 
-#define SPAN_OF(first, end) \
-	{ offsetof(struct wire_arena, first), offsetof(struct wire_arena, end) }
+#define SPAN_OF(first, end)                                                          \
+	{                                                                            \
+		offsetof(struct wire_arena, first), offsetof(struct wire_arena, end) \
+	}
 
 static void scribble(struct play *play)
 {

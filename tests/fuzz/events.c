@@ -1,6 +1,6 @@
 /*
- * Reads the input as built-in events, writes them as a sound trace, and runs a command on it. Events
- * that contradict each other reach the model this way far sooner than by mutating a file.
+ * Reads the input as built-in events, writes them as a sound trace, and runs a command on it.
+ * Events that contradict each other reach the model this way far sooner than by mutating a file.
  */
 #include "fuzz.h"
 #include "record/syscalls.h"
@@ -41,7 +41,8 @@ static void define_stacks(struct script *script)
 	for (size_t i = 0; i < STACKS; i++) {
 		const char *name = strings[i % COUNT_OF(strings)];
 		struct weft_frame frame = { name, name, .line = i, .named = true };
-		locations[i] = writer_define_location(script->writer, modules[i % 3], i, i % 3 == 2);
+		locations[i] =
+			writer_define_location(script->writer, modules[i % 3], i, i % 3 == 2);
 		writer_name_location(script->writer, locations[i], &frame, i > 0);
 	}
 	for (size_t i = 1; i < STACKS; i++)

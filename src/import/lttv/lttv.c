@@ -16,6 +16,7 @@ enum {
 	PROTOTYPE_CPU_AT = 44,
 	PROTOTYPE_BLOCK_SIZE_AT = 45,
 	EVENT_IDS_MAX = UINT16_MAX + 1,
+	TEXT_KILOBYTES_MAX = 256, /* finding named types takes time by the square of this */
 };
 
 static const struct {
@@ -65,10 +66,19 @@ static struct weft_error *add_facility(struct lttv *lttv, const char *path, cons
 	return NULL;
 }
 
+static struct weft_error *open_text(const char *path, struct input *input)
+{
+	TRY(input_open(path, input));
+	if (input->size > TEXT_KILOBYTES_MAX << 10)
+		return error_new(EFBIG, "%s is too large to describe a trace; the limit is %d kB",
+				 path, TEXT_KILOBYTES_MAX);
+	return NULL;
+}
+
 static struct weft_error *load_facility(struct lttv *lttv, const char *path, const char *name)
 {
 	SCOPED_INPUT input = { 0 };
-	TRY(input_open(path, &input));
+	TRY(open_text(path, &input));
 	return add_facility(lttv, path, name, input_text(&input));
 }
 
@@ -174,7 +184,7 @@ static struct weft_error *read_system(struct lttv *lttv, const char *folder)
 {
 	SCOPED(string) *path = must_format("%s/info/system.xml", folder);
 	SCOPED_INPUT input = { 0 };
-	TRY(input_open(path, &input));
+	TRY(open_text(path, &input));
 	SCOPED(facility) *words = new_facility(path);
 	struct lexer lexer = lexer_start(words, input_text(&input));
 	lexer_expect(&lexer, '<');

@@ -145,7 +145,7 @@ static struct weft_error *parse_number(struct parser *parser, int64_t *out)
 	char *end;
 	errno = 0;
 	uint64_t magnitude = strtoull(digits, &end, 0);
-	if (!length || errno || end != digits + length)
+	if (!length || errno || (size_t)(end - digits) != length)
 		return expected(parser, "a number");
 	parser->at += length;
 	*out = negative ? 0 - magnitude : magnitude;

@@ -60,11 +60,21 @@ static struct weft_error *open_next_block(struct cursor *cursor)
 	return NULL;
 }
 
+static bool has_next_block(const struct cursor *cursor)
+{
+	const struct decoder *decoder = &cursor->decoder;
+	if (cursor->next_block == cursor->file.timeline.count)
+		return false;
+	const struct block_header *next = &cursor->file.timeline.items[cursor->next_block].header;
+	bool in_damage = decoder->block.header.kind == BLOCK_EVENTS && !decoder->intact;
+	return !in_damage || !cursor->stop || cursor_time(cursor, next->first_time) < cursor->stop;
+}
+
 static struct weft_error *next_stored(struct cursor *cursor)
 {
 	struct decoder *decoder = &cursor->decoder;
 	cursor->event = NULL;
-	while (decoder->left || cursor->next_block < cursor->file.timeline.count) {
+	while (decoder->left || has_next_block(cursor)) {
 		if (!decoder->left) {
 			TRY(open_next_block(cursor));
 			continue;

@@ -62,9 +62,12 @@ static __attribute__((noinline)) struct weft_error *find_next(struct weft_trace 
 		if (!trace->heap_size)
 			return NULL;
 		const struct weft_event *event = trace->heap[0]->event;
-		if (selection->to && event->time >= selection->to)
+		if (selection->to && event->time >= trace->stop)
 			return NULL;
 		trace->top_given = true;
+		if (selection->to && event->time >= selection->to &&
+		    !(event = late_loss(trace, event)))
+			continue;
 		if (!selection->has_lists || selection_passes(selection, event)) {
 			if (trace->heap_size == 1 && !selection->has_lists && !selection->to)
 				trace->alone = trace->heap[0];
@@ -104,6 +107,9 @@ struct weft_error *trace_seek_time(struct weft_trace *trace, uint64_t time)
 
 struct weft_error *trace_select(struct weft_trace *trace, const struct trace_filter *filter)
 {
+	trace->stop = filter->with_context ? late_losses_end(trace, filter->to) : filter->to;
+	for (size_t i = 0; i < trace->file_count; i++)
+		trace->cursors[i].stop = trace->stop;
 	return selection_set(&trace->selection, filter) ? trace_seek_time(trace, 0)
 							: error_no_memory();
 }

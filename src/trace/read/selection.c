@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "trace/format.h"
+#include "trace/vocabulary.h"
 
 enum verdict {
 	UNTRIED,
@@ -45,7 +46,8 @@ static bool type_passes(struct selection *selection, const struct weft_type *typ
 		return selection->verdicts.items[type->index] == PASSES;
 	char name[2 * (MAX_NAME_SIZE + 1)];
 	snprintf(name, sizeof(name), "%s.%s", type->facility, type->name);
-	bool passes = !selection->globs.count;
+	bool passes = !selection->globs.count ||
+		      (selection->with_context && type->builtin == EV_weft_lost);
 	vec_each(glob, &selection->globs)
 		passes = passes || fnmatch(*glob, name, 0) == 0;
 	if (vec_cover(&selection->verdicts, type->index + 1))

@@ -183,10 +183,13 @@ const struct weft_stack *stack_store_build(struct stack_store *store, struct tra
 	known->stale = false;
 	if (known->stack && !has_new_names(store, known))
 		return known->stack;
+	if (store->full)
+		return known->stack;
 	uint32_t depth = walk(store, known, NULL).depth;
 	if (!depth)
 		return NULL;
 	struct weft_stack *stack = allocate(store, sizeof(*stack) + depth * sizeof(*stack->frames));
+	store->full = !stack;
 	if (stack)
 		*stack = walk(store, known, (struct weft_frame *)(stack + 1));
 	else

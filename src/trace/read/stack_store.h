@@ -24,6 +24,7 @@ struct stack_store {
 	struct intern_table strings;
 	VEC(void *) allocations;
 	size_t size;
+	bool full; /* no more stacks are built */
 };
 
 /* The id of a file's stack, which is not 0. It is 0 when memory runs out. */

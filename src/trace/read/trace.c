@@ -214,9 +214,10 @@ const char *trace_damage(const struct weft_trace *trace, size_t index)
 	return NULL;
 }
 
-static struct weft_error *verify_file(struct weft_trace *trace, struct trace_file *file,
+static struct weft_error *verify_file(struct weft_trace *trace, struct cursor *cursor,
 				      struct decoder *decoder)
 {
+	struct trace_file *file = &cursor->file;
 	TRY(stack_store_load(&trace->stacks, file));
 	vec_each(block, &file->others) {
 		bool intact;
@@ -224,7 +225,9 @@ static struct weft_error *verify_file(struct weft_trace *trace, struct trace_fil
 			TRY(file_load(file, block, &decoder->payload, &intact));
 	}
 	vec_each(block, &file->timeline) {
-		if (block->header.kind != BLOCK_CHECKPOINT)
+		uint64_t time = cursor_time(cursor, block->header.first_time);
+		if (block->header.kind != BLOCK_CHECKPOINT || time < trace->selection.from ||
+		    (trace->selection.to && time >= trace->selection.to))
 			continue;
 		TRY(decoder_open(decoder, block));
 		while (decoder->left)
@@ -238,7 +241,7 @@ struct weft_error *trace_verify(struct weft_trace *trace)
 	for (size_t i = 0; i < trace->file_count; i++) {
 		struct cursor *cursor = &trace->cursors[i];
 		struct decoder decoder = new_decoder(trace, cursor);
-		struct weft_error *error = verify_file(trace, &cursor->file, &decoder);
+		struct weft_error *error = verify_file(trace, cursor, &decoder);
 		decoder_release(&decoder);
 		TRY(error);
 	}

@@ -21,6 +21,10 @@ struct weft_trace {
 	struct selection selection;
 	struct cursor *alone; /* the top, while it is the only one and nothing is filtered */
 
+	uint64_t stop;		/* where reading ends: selection.to, or later to find late losses */
+	struct weft_event late; /* such a loss, moved into the window */
+	union weft_cell late_cells[MAX_FIELDS];
+
 	struct loader loader;
 	struct catalog catalog;
 	struct stack_store stacks;
@@ -28,3 +32,9 @@ struct weft_trace {
 
 /* For trace_note(). */
 void trace_add_note(struct weft_trace *trace, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* loss.c */
+/* How far to read for the losses that touch a window which ends at `to`. */
+uint64_t late_losses_end(const struct weft_trace *trace, uint64_t to);
+/* For an event past the window: if it is such a loss, a copy at the window's last moment. */
+const struct weft_event *late_loss(struct weft_trace *trace, const struct weft_event *event);

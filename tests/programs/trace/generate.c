@@ -3,6 +3,7 @@
  *
  *   generate sample FILE                  every kind of field, stacks, and hostile text
  *   generate counter FILE COUNT           COUNT events of two integers, about 20 ns apart
+ *   generate turns FILE COUNT             COUNT events of threads that take turns on a CPU
  *   generate ranks FOLDER FILES COUNT     such a trace from each of many hosts, with equal pids
  */
 #include <err.h>
@@ -158,6 +159,28 @@ static void write_sample(const char *path)
 	close(fd);
 }
 
+static void write_turns(const char *path, uint64_t count)
+{
+	int fd;
+	struct writer *writer = create(path, "alpha", WALL, &fd);
+	uint32_t threads[] = { writer_define_thread(writer, 10, 10, 0),
+			       writer_define_thread(writer, 10, 11, 0) };
+	uint32_t location = writer_define_location(writer, "/bin/shop", 0x1040, false);
+	uint32_t stack = writer_define_stack(writer, &location, 1, false);
+	uint64_t time = 0;
+	for (unsigned turn = 0; writer_event_count(writer) < count; turn++) {
+		uint32_t ours = threads[turn % 2], other = threads[1 - turn % 2];
+		PUT(time += 100, ours, 0, sched_in, .previous_party = PARTY_IDLE);
+		PUT(time += 100, ours, 0, syscall_exit, .result = 1);
+		PUT(time += 100, ours, stack, cpu_sample, .period = 500);
+		PUT(time += 100, other, 0, sched_wake, WAKE_FROM_TASK, PARTY_TRACED, 10 + turn % 2);
+		PUT(time += 100, ours, stack, syscall_enter, .arg0 = 3);
+		PUT(time += 100, ours, 0, sched_out, OFF_CPU_SLEEPING, PARTY_IDLE);
+	}
+	check(writer_finish(writer, time));
+	close(fd);
+}
+
 static void write_ranks(const char *folder, uint64_t files, uint64_t count)
 {
 	for (unsigned rank = 0; rank < files; rank++) {
@@ -174,6 +197,8 @@ int main(int argc, char **argv)
 		write_sample(argv[2]);
 	else if (argc == 4 && strcmp(argv[1], "counter") == 0)
 		write_counter(argv[2], "alpha", WALL, strtoull(argv[3], NULL, 10));
+	else if (argc == 4 && strcmp(argv[1], "turns") == 0)
+		write_turns(argv[2], strtoull(argv[3], NULL, 10));
 	else if (argc == 5 && strcmp(argv[1], "ranks") == 0)
 		write_ranks(argv[2], strtoull(argv[3], NULL, 10), strtoull(argv[4], NULL, 10));
 	else
