@@ -3,9 +3,11 @@ BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CLANG ?= clang
+QUICK_BUILD = -Doptimization=0
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-full test-vm test-fuzz fuzz lint bench install deb clean
+.PHONY: all demo test test-full test-vm test-aarch64 test-asan test-tsan test-fuzz fuzz \
+	lint bench install deb clean
 
 all: $(BUILD)/build.ninja
 	ninja -C $(BUILD)
@@ -35,6 +37,30 @@ test-vm:
 	@scripts/install-packages build test vm
 	@$(MAKE) all
 	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest $(or $(TESTS),tests/vm)
+
+# weft, cross-built and run under qemu-user. tests/aarch64/emulated.txt lists the tests that can be.
+test-aarch64:
+	@scripts/install-packages build test cross
+	@$(MAKE) all
+	scripts/fetch-aarch64 $(BUILD)/aarch64-root
+	@$(MAKE) all BUILD=$(BUILD)/aarch64 \
+		MESON_FLAGS="--cross-file $(BUILD)/aarch64-root/cross.ini $(QUICK_BUILD)"
+	ninja -C $(BUILD)/aarch64 unit-tests
+	WEFT_BUILD=$(BUILD)/aarch64 WEFT_ARM_ROOT=$(abspath $(BUILD))/aarch64-root $(PYTHON) -m pytest \
+		-m "not slow" $(or $(TESTS),$$(grep ^tests tests/aarch64/emulated.txt))
+
+# The tests, with weft under ASan and UBSan; or those of its threads, under TSan. Reports go to
+# files, and any fails the run, even one from a weft whose status no test looks at.
+test-asan: SANITIZE = address,undefined
+test-tsan: SANITIZE = thread
+test-tsan: TESTS ?= $(addprefix tests/test_,record.py flight.py ctl.py stacks.py top.py probes.py)
+test-asan test-tsan:
+	@scripts/install-packages build test
+	@CC="$(CLANG)" $(MAKE) all BUILD=$(BUILD)/$@ \
+		MESON_FLAGS="-Db_sanitize=$(SANITIZE) -Db_lundef=false $(QUICK_BUILD)"
+	ninja -C $(BUILD)/$@ unit-tests
+	WEFT_BUILD=$(BUILD)/$@ scripts/sanitized $(BUILD)/$@/reports \
+		$(PYTHON) -m pytest -m "not slow" $(TESTS)
 
 # Each target of the fuzzer runs for FUZZ_SECONDS. In test-fuzz it gets a few inputs, the same each
 # time, and is not worth optimising. ONLY names targets; the default is all of them.

@@ -10,10 +10,23 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
-WEFT = BUILD / "weft"
 PROGRAMS = ROOT / "tests/programs"
 SANITIZED = bool(os.environ.get("WEFT_SANITIZED"))  # weft itself is; see the Makefile
 LIBWEFT = (f"-L{BUILD}/src/guest", f"-Wl,-rpath,{BUILD}/src/guest", "-lweft")
+ARM_ROOT = os.environ.get("WEFT_ARM_ROOT")  # the build is for aarch64, with these libraries
+
+
+def runnable(binary):
+    """A path by which this machine runs a program that was built for weft's."""
+    if not ARM_ROOT:
+        return binary
+    script = binary.with_suffix(".sh")
+    script.write_text(f'#!/bin/sh\nexec qemu-aarch64 -L "{ARM_ROOT}" "{binary}" "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+WEFT = runnable(BUILD / "weft")
 
 
 @functools.cache
@@ -21,6 +34,7 @@ def program(source, *flags, compiler=None):
     """Compiles tests/programs/SOURCE as a release build would: -O2, no frame pointers."""
     path = PROGRAMS / source
     compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
+    compiler = f"aarch64-linux-gnu-{compiler}" if ARM_ROOT else compiler
     options = ["-O2", "-g", "-pthread", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"]
     command = [compiler, *options, f"-I{ROOT / 'include'}", str(path), *map(str, flags)]
 
@@ -31,7 +45,7 @@ def program(source, *flags, compiler=None):
     if not output.exists():
         output.parent.mkdir(parents=True, exist_ok=True)
         subprocess.run([*command, "-o", output], check=True)
-    return output
+    return runnable(output)
 
 
 def weft(*args, status=0, timeout=60, **options):
@@ -52,7 +66,7 @@ def make(*args, cwd=ROOT):
 
 def generate(*words):
     """Writes a made-up trace; tests/programs/trace/generate.c lists the kinds."""
-    subprocess.run([BUILD / "tests/unit/generate", *map(str, words)], check=True)
+    subprocess.run([runnable(BUILD / "tests/unit/generate"), *map(str, words)], check=True)
 
 
 def command_names():

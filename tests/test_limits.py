@@ -99,7 +99,7 @@ def test_a_trace_at_the_limits_is_sound(tmp_path):
 def test_stacks_that_need_too_much_memory_are_left_out(tmp_path):
     count = 1 << 16
     chain = varints(4, 2, 1) + b"\2\1\1" * count
-    stacks = record(3, varints(1, 0, 0, 0, 0)) + record(4, chain)
+    stacks = record(3, varints(1, 0, 0, 0, 64) + bytes(4 * 64)) + record(4, chain)
     columns = [b"\1" * count, bytes(count), bytes(count), varints(*range(count + 1, 1, -1))]
     events = varints(0, 1, 1, 0, *map(len, columns)) + b"".join(columns)
     write_trace(tmp_path, integers(0) + block(form.STACKS, stacks)

@@ -26,7 +26,7 @@ OUTPUTS = STREAMING + [
     "report --rows all --explain", "report --json", "diff trace.weft trace.weft",
     "diff --json trace.weft trace.weft", "metric cpu", "metric waiting --json", "sql --schema",
     "sql --csv select*from[findings]", "export --format csv --table locks",
-    "export --format pprof -o out", "export --format folded --profile critical",
+    "export --format pprof -o out", "export --format folded --profile critical", "view -o out",
 ]
 
 

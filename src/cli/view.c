@@ -95,6 +95,7 @@ static struct weft_error *view(const struct settings *settings, char **operands)
 	struct view_result result;
 	TRY(view_write(&given, &result));
 	reading_report_damage(trace);
+	reading_report_lost(trace, &settings->reading);
 	if (result.coarse)
 		cli_note("the trace is large, so the page has less detail; --from and --to give a "
 			 "closer look");

@@ -1,6 +1,6 @@
 # Code that runs inside traced processes. It needs libc alone, and is never built with a sanitizer,
-# whose runtime those processes lack.
-guest_args = ['-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE',
+# whose runtime those processes lack, nor unoptimised, which would overflow small stacks.
+guest_args = ['-O2', '-fno-sanitize=all', '-fno-stack-protector', '-U_FORTIFY_SOURCE',
               '-fasynchronous-unwind-tables', '-fomit-frame-pointer']
 # Threads keep pointers to this code, so it is never unloaded. Binding at load time keeps the
 # dynamic linker's large frames off small stacks.

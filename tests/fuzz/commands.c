@@ -34,6 +34,8 @@ static const char *const lines[] = {
 	"cut|-o|" OUT "|--from|1ms",
 	"cut|-o|" OUT "|--pid|1",
 	"merge|-o|" OUT "|" SCRATCH_TRACE "|" SCRATCH_TRACE,
+	"view|-o|" OUT,
+	"view|-o|" OUT "|--from|1ms",
 	"sql|--schema",
 	"sql|select * from events; select * from stacks; select * from threads",
 	"sql|--json|select * from states; select * from waits; select * from findings",

@@ -15,6 +15,15 @@ from harness import ROOT
 COMMANDS = range(40)  # at least as many as commands.c has
 DECLARATION = (b'shop, order, (doc, "An " "order"), (format, "{id}"), (u64, id, "its \\"key\\""), '
                b'(enum(A, B = 5), e), (array(seq(str), 2), a), (struct((f32, x), (bytes, y)), s)')
+SYSTEM_CALLS = [0, 1, 1, 7, 9, 35, 61, 74, 202, 202]
+HABITS = [
+    "sched.out sched.wake sched.in", "cpu.sample", "task.start task.fork", "task.exit", "weft.end",
+    "file.descriptor syscall.enter sched.out sched.wake sched.in syscall.exit", "sync.release",
+    "sync.wait sync.resume", "sync.held sync.wait task.standing", "sync.signal", "sync.call",
+    "span.begin cpu.sample span.end", "function.enter function.exit", "syscall.enter syscall.exit",
+    "mpi.init mpi.enter mpi.send mpi.receive mpi.exit", "mpi.enter mpi.arrive mpi.depart mpi.exit",
+    "thread.start thread.create thread.join", "sched.usage cpu.stretch", "fault.enter fault.exit",
+]
 KERNEL_EVENTS = [
     (1, "BI", 3, 0), (2, ""), (3, "HI", 14, 0), (4, ""), (5, "BB", 1, 0), (6, ""), (8, ""),
     (7, "III", 5, 6, 1), (9, "BI", 1, 2), (12, "BBII", 2, 1, 1, 1), (13, "BI", 5, 0),
@@ -32,9 +41,35 @@ def trace():
     yield b"\0" + (ROOT / "tests/traces/version-1.weft").read_bytes()
 
 
-def events():
-    chance = random.Random(0)
-    return [bytes([command]) + chance.randbytes(500) for command in COMMANDS]
+def vocabulary():
+    """The number of each built-in event, and the kinds of its fields, by its name."""
+    names = re.findall(r'#include "(.*)"', (ROOT / "src/trace/vocabulary.def").read_text())
+    rows = "".join((ROOT / "src" / name).read_text() for name in names)
+    found = re.findall(r"^EVENT\((\w+), (\w+),.*((?:\n\t.*)*)", rows, re.MULTILINE)
+    return {f"{facility}.{name}": (number, re.findall(r"\t(\w+)\(", fields))
+            for number, (facility, name, fields) in enumerate(found)}
+
+
+def events(chance=random.Random(0)):
+    """Threads that do plausible things in no plausible order, now and then with a wild value."""
+    types = vocabulary()
+
+    def value(kind):
+        if kind == "SYSCALL":
+            return bytes([0xB0, chance.choice(SYSTEM_CALLS)])
+        if kind in ("STRING", "BYTES", "STACK") or chance.random() > 0.06:
+            return bytes([chance.choice([0, 0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 6, 7])])
+        return chance.choice([bytes([0xD0, chance.randrange(64)]), b"\xc1", b"\xd0\x18"])
+
+    for command in COMMANDS:
+        script = [command]
+        habits = chance.sample(HABITS, 4) + [chance.choice(list(types)) for _ in range(2)]
+        for habit in chance.choices(habits, k=40):
+            who = chance.randrange(64)
+            for number, kinds in map(types.get, habit.split()):
+                script += [number, who, chance.choice([0, 9, 90, 170, 180, 190]), who % 3]
+                script += b"".join(map(value, kinds))
+        yield bytes(script)
 
 
 def kdebug():
