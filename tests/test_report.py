@@ -165,8 +165,8 @@ def test_a_stripped_module_is_one_finding(bpf, record):
     with open(sys.executable, "rb") as data:
         trace = record("sh", "-c", "xz -1 -T2 --block-size=512K >/dev/null", stdin=data)
     report = trace.report()
-    assert report["findings"][0]["function"].startswith("liblzma")
-    assert sum(each["function"].startswith("liblzma") for each in report["findings"]) == 1
+    [computing] = [finding for finding in report["findings"] if finding["class"] == "cpu"]
+    assert computing["function"].startswith("liblzma")
     assert any("unnamed code of liblzma" in caveat for caveat in report["caveats"])
 
 

@@ -12,6 +12,8 @@ enum {
 
 /* The text leaves out changes below this share of the longer run: they are mostly noise. */
 #define LEAST_CHANGE 0.02
+/* Percentages near 100 all look alike. */
+#define MANY_TIMES 10
 
 struct diff_settings {
 	double threshold; /* a share; negative for none */
@@ -63,6 +65,8 @@ static void show_text(struct text *out, const struct diagnosis *const runs[2], d
 		    format_time(before).text, format_time(after).text);
 	if (fabs(change) < LEAST_CHANGE)
 		text_puts(out, "about the same\n");
+	else if (after && before > MANY_TIMES * after)
+		text_printf(out, "%.0f times less\n", before / after);
 	else
 		text_printf(out, "%.0f%% %s\n", 100 * fabs(change), change > 0 ? "more" : "less");
 

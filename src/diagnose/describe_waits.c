@@ -23,7 +23,8 @@ static const char *holder_activity(const struct subject *it)
 	if (it->activity->object && key->kind == CHARGE_WAIT)
 		return phrase(inquiry, "waits for %s",
 			      phrase_resource(inquiry, it->activity->object));
-	if (it->activity->object || key->kind == CHARGE_HANDOVER || key->kind == CHARGE_WAKING)
+	if (it->activity->object || key->kind == CHARGE_HANDOVER ||
+	    waits_for_lock(inquiry->model, it->activity))
 		return NULL;
 	if (reason == REASON_COMPUTING && !model_sees_blocking(inquiry->model))
 		return "works or waits";
@@ -33,7 +34,7 @@ static const char *holder_activity(const struct subject *it)
 		return phrase(inquiry, "sleeps%s", within(it));
 	if (reason == REASON_FAULTING || reason == REASON_ALLOCATING)
 		return reason == REASON_FAULTING ? "takes page faults" : "allocates memory";
-	return phrase(inquiry, "%s %s", key->kind == CHARGE_WAIT ? "waits in" : "calls", it->call);
+	return phrase(inquiry, "%s %s", key->kind == CHARGE_WORK ? "calls" : "waits in", it->call);
 }
 
 static void add_waiters(const struct subject *it, struct finding *finding)

@@ -10,7 +10,7 @@ static struct place holder_of(struct survey *survey, const struct charge *charge
 {
 	struct places *places = &survey->places;
 	uint32_t work = activity_at(survey->model, charge->key.activity)->stack;
-	if (charge->key.kind != CHARGE_WORK && charge->key.kind != CHARGE_WAIT)
+	if (charge->key.kind == CHARGE_COARSE)
 		work = 0;
 	if (waits_for_lock(survey->model, activity_at(survey->model, charge->key.activity)))
 		work = 0;
