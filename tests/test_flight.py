@@ -176,15 +176,27 @@ def own_megabytes(pid):
     return int(re.search(r"RssAnon:\s*(\d+)", status).group(1)) / 1024
 
 
-@pytest.mark.skipif(not os.environ.get("WEFT_SOAK"), reason="make test-full runs this")
-@pytest.mark.parametrize("mode", ["--flight", "--rotate"])
-def test_memory_is_flat_in_a_long_run(tmp_path, flyer, mode):
-    seconds = int(os.environ["WEFT_SOAK"])
-    with flying(tmp_path, mode, "8M", flyer, f"churn={seconds + 5}") as recorder:
-        sizes = []
-        for _ in range(20):
-            time.sleep(seconds / 20)
-            sizes.append(own_megabytes(recorder.pid))
-    print("recorder, MB:", *(f"{size:.0f}" for size in sizes))
-    assert max(sizes[10:]) < max(sizes[:10]) + 8 and max(sizes) < 150
-    weft("check", tmp_path)
+@pytest.mark.slow
+def test_memory_is_flat_for_ten_minutes(tmp_path, flyer):
+    """The first half is for the tables that remember a bounded number of dead threads to fill."""
+    seconds, readings = 600, 20
+    sizes = {"flight": [], "rotate": []}
+    with contextlib.ExitStack() as stack:
+        recorders = {}
+        for mode in sizes:
+            (tmp_path / mode).mkdir()
+            recorders[mode] = stack.enter_context(
+                flying(tmp_path / mode, f"--{mode}", "4M", flyer, f"churn={seconds + 60}"))
+        for _ in range(readings):
+            time.sleep(seconds / readings)
+            for mode, recorder in recorders.items():
+                sizes[mode].append(own_megabytes(recorder.pid))
+            weft("ctl", "--recorder", recorders["flight"].pid, "snapshot")
+    for mode, series in sizes.items():
+        print(f"--{mode}, MB:", *(f"{size:.1f}" for size in series))
+    for mode, series in sizes.items():
+        assert max(series[readings // 2:]) < max(series[:readings // 2]) + 3 < 150, mode
+        files = list((tmp_path / mode).iterdir())
+        assert 1 < len(files) <= 11
+        for file in files:
+            weft("check", file)

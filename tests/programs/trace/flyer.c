@@ -2,7 +2,7 @@
  * A program to fly: flyer STEP... does each step in turn, and prints how many ticks it has emitted.
  *
  *   ticks=N      emit N numbered events that do not compress
- *   churn=S      for S seconds, emit ticks and start short-lived threads, at a high rate
+ *   churn=S      for S seconds, emit ticks, and start short-lived threads and processes
  *   span=NAME    spend 300 ms in a span          lock    wait 300 ms for a lock
  *   idle         wait 300 ms on a condition      deadlock
  *   ask          ask for a snapshot              crash, child-crash
@@ -10,6 +10,7 @@
  */
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,11 +47,17 @@ static void *be_brief(void *unused)
 
 static void churn(int seconds)
 {
-	for (time_t end = time(NULL) + seconds; time(NULL) < end;) {
+	time_t end = time(NULL) + seconds;
+	for (unsigned round = 0; time(NULL) < end; round++) {
 		pthread_t thread;
 		pthread_create(&thread, NULL, be_brief, NULL);
-		emit_ticks(2000);
+		emit_ticks(200);
 		pthread_join(thread, NULL);
+		pid_t child;
+		if (round % 20 == 0 &&
+		    posix_spawnp(&child, "true", NULL, NULL, (char *[]){ "true", NULL }, environ) == 0)
+			waitpid(child, NULL, 0);
+		usleep(4000);
 	}
 }
 
