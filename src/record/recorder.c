@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -15,6 +16,13 @@
 #define PUBLISH_DELAY (2 * MILLISECOND)
 #define FLUSH_INTERVAL (900 * MILLISECOND)
 #define OBSERVE_INTERVAL (250 * MILLISECOND)
+
+/* With two busy threads on two CPUs, the recorder would take a turn from even one busy thread. */
+static bool cpus_are_scarce(void)
+{
+	cpu_set_t allowed;
+	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && CPU_COUNT(&allowed) <= 2;
+}
 
 static struct weft_error *open_recorder(struct recorder *recorder, const struct caller *user)
 {
@@ -38,7 +46,8 @@ static struct weft_error *open_recorder(struct recorder *recorder, const struct 
 					  .path = options->output,
 					  .origin = monotonic_now(),
 					  .syscalls = syscall_names,
-					  .syscall_count = syscall_name_count };
+					  .syscall_count = syscall_name_count,
+					  .threadless = cpus_are_scarce() };
 	TRY(flight_open(recorder, &writing));
 	TRY(writer_open(&writing, &recorder->writer));
 	TRY(stacks_open(recorder->writer, options->stack_depth, &recorder->stacks));

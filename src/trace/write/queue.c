@@ -12,9 +12,10 @@ static struct batch *new_batch(struct queue *queue)
 	return batch;
 }
 
-struct batch *queue_open(struct queue *queue, struct segments *segments)
+struct batch *queue_open(struct queue *queue, struct segments *segments, bool threadless)
 {
 	*queue = (struct queue){ .segments = segments,
+				 .threadless = threadless,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
 				 .changed = PTHREAD_COND_INITIALIZER };
 	return new_batch(queue);
@@ -70,7 +71,7 @@ struct batch *queue_submit(struct queue *queue, struct batch *batch)
 {
 	pthread_mutex_lock(&queue->lock);
 	queue->waiting[queue->submitted++ % MAX_BATCHES] = batch;
-	if (!queue->started && !start(queue))
+	if (queue->threadless || (!queue->started && !start(queue)))
 		do_oldest(queue);
 	pthread_cond_broadcast(&queue->changed);
 

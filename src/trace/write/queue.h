@@ -14,6 +14,7 @@ struct queue {
 	struct segments *segments;
 	pthread_t thread;
 	bool started;
+	bool threadless; /* the caller does the work, as when no thread can be started */
 
 	pthread_mutex_t lock; /* guards all below */
 	pthread_cond_t changed;
@@ -28,7 +29,7 @@ struct queue {
 };
 
 /* Gives the first batch, or NULL if memory ran out. */
-struct batch *queue_open(struct queue *queue, struct segments *segments);
+struct batch *queue_open(struct queue *queue, struct segments *segments, bool threadless);
 /* Takes a batch and gives an empty one. */
 struct batch *queue_submit(struct queue *queue, struct batch *batch);
 /* Waits until the background thread is idle. The caller may then use `segments` itself. */

@@ -76,7 +76,7 @@ struct weft_error *writer_open(const struct writer_options *options, struct writ
 		return error_no_memory();
 	writer->origin = options->origin;
 	pthread_mutex_init(&writer->definitions.lock, NULL);
-	writer->batch = queue_open(&writer->queue, &writer->segments);
+	writer->batch = queue_open(&writer->queue, &writer->segments, options->threadless);
 	if (!writer->batch || !copy_syscalls(writer, options))
 		return error_no_memory();
 	uint64_t limit = options->flight_size ?: options->rotation.size ?: UINT64_MAX;
