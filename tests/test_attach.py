@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import WEFT, Trace, program, weft
+from harness import PROGRAMS, WEFT, Trace, program, weft
 from test_kernel import functions, named
 
 
@@ -110,6 +110,17 @@ def test_a_lock_has_its_name_and_its_holders_stack(bpf, target, tmp_path):
     assert named(events, "sync.name", object=ready["lock"], name="ledger_lock")
     wakes = named(events, "syscall.exit", call="futex", result=1)
     assert any("update_ledger" in functions(event) for event in wakes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind, name", [("mutex", "INDEX"), ("rwlock", "TABLE")])
+def test_a_rust_program_gets_its_lock_holder_from_futex_calls(bpf, record, tmp_path, kind, name):
+    subprocess.run(["rustc", "-O", "-g", "--edition=2021", PROGRAMS / "kernel/locks.rs"],
+                   cwd=tmp_path, check=True)
+    findings = record("./locks", kind).report()["findings"]
+    first = next(finding for finding in findings if finding["class"] != "runqueue")
+    assert (first["class"], first["function"]) == ("lock", "locks::refresh")
+    assert name in first["resource"]
 
 
 def test_a_thousand_threads_are_all_found(bpf, target, tmp_path):

@@ -6,7 +6,8 @@ import socket
 
 import pytest
 
-from harness import program, weft
+from access import confined
+from harness import Trace, program, weft
 from test_kernel import named
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -151,6 +152,17 @@ def test_a_bare_class_keeps_its_events_and_drops_their_arguments(record):
     assert len(named(events, "socket.send", size=321)) == did["datagrams"]
     assert len({event["fields"]["arg0"] for event in named(events, "syscall.enter")}) == 1
     assert named(events, "syscall.exit", call="sendto", result=321)
+
+
+def test_a_class_that_the_kernel_refuses_is_left_out_alone(tmp_path):
+    """Faults come from perf events, which a seccomp filter takes away here."""
+    path = tmp_path / "t.weft"
+    run = confined("bpf", "record", "-o", path, "--kernel", "fault,net", "--",
+                   program("kernel/classes.c"), "datagrams")
+    assert "not recording the kernel class fault: " in run.stderr
+    counts = Trace(path).info()["counts"]
+    assert counts["net.transmit"] == json.loads(run.stdout)["datagrams"]
+    assert "fault.enter" not in counts
 
 
 @pytest.mark.parametrize("classes", ["disk", "sched,", "net:naked", "off,net"])

@@ -7,8 +7,14 @@ enum {
 	POLL_ENTRY_SIZE = 8
 };
 
-static __always_inline uint16_t socket_type_of(const struct task_struct *task, uint32_t fd)
+static __always_inline uint16_t socket_type_of(const struct task_struct *task,
+					       const struct thread *thread, uint32_t fd)
 {
+	uint64_t key = descriptor_key(thread, fd);
+	uint64_t remembered = *described_entry(key) - described_mark(key);
+	if (remembered < SOCKET_TYPES)
+		return remembered;
+
 	const struct file *file = file_of(task, fd);
 	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
 		return 0;
@@ -29,7 +35,7 @@ static __always_inline void record_call(const struct task_struct *task, const st
 	record->classes = classes;
 	record->bare = READ_ONCE(control.bare);
 	record->socket_type = classes & KERNEL_CLASS(SOCKET) && rule.traits & CALL_USES_FD
-				      ? socket_type_of(task, thread->arguments[0])
+				      ? socket_type_of(task, thread, thread->arguments[0])
 				      : 0;
 	record->result = result;
 	__builtin_memcpy(record->arguments, thread->arguments, sizeof(record->arguments));

@@ -10,6 +10,7 @@
 enum {
 	DESCRIBED_BITS = 14,
 	MOST_PATH_PARTS = 48,
+	SOCKET_TYPES = 16, /* an entry of the table has the socket's type, or 0, in its low bits */
 };
 
 static uint64_t described[1 << DESCRIBED_BITS];
@@ -22,6 +23,11 @@ static __always_inline uint64_t descriptor_key(const struct thread *thread, uint
 static __always_inline uint64_t *described_entry(uint64_t key)
 {
 	return &described[key * GOLDEN_RATIO >> (64 - DESCRIBED_BITS)];
+}
+
+static __always_inline uint64_t described_mark(uint64_t key)
+{
+	return (key + READ_ONCE(descriptor_epoch) * GOLDEN_RATIO) * SOCKET_TYPES;
 }
 
 static __always_inline void forget_descriptor(const struct thread *thread, uint32_t fd)
@@ -44,9 +50,10 @@ static __always_inline void read_path(const struct file *file, struct scratch *o
 	const uint64_t inner = bpf_core_field_offset(struct mount, mnt);
 	const struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 	const struct mount *mount = (const void *)BPF_CORE_READ(file, f_path.mnt) - inner;
+	const struct dentry *root = BPF_CORE_READ(mount, mnt.mnt_root);
 
 	for (int part = 0; part < MOST_PATH_PARTS; part++) {
-		if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		if (dentry == root) {
 			const struct mount *outer = BPF_CORE_READ(mount, mnt_parent);
 			if (outer == mount) {
 				out->file.whole = true;
@@ -54,6 +61,7 @@ static __always_inline void read_path(const struct file *file, struct scratch *o
 			}
 			dentry = BPF_CORE_READ(mount, mnt_mountpoint);
 			mount = outer;
+			root = BPF_CORE_READ(mount, mnt.mnt_root);
 			continue;
 		}
 		/* The size is kept in memory, where the verifier does not track it, so that all
@@ -136,9 +144,9 @@ static __always_inline void describe(const struct task_struct *task, const struc
 				     uint32_t fd, enum scratch_user scratch_user)
 {
 	uint64_t key = descriptor_key(thread, fd);
-	uint64_t mark = key + READ_ONCE(descriptor_epoch) * GOLDEN_RATIO;
+	uint64_t mark = described_mark(key);
 	uint64_t *entry = described_entry(key);
-	if (*entry == mark)
+	if (*entry - mark < SOCKET_TYPES)
 		return;
 	const struct file *file = file_of(task, fd);
 	const struct scratch *scratch = scratch_for(scratch_user);
@@ -155,5 +163,5 @@ static __always_inline void describe(const struct task_struct *task, const struc
 	bpf_probe_read_kernel(record->name, at_most(scratch->file.name_size, sizeof(scratch->text)),
 			      scratch->text);
 	ring_seal(&record->head);
-	*entry = mark;
+	*entry = mark + scratch->file.socket.type % SOCKET_TYPES;
 }

@@ -56,6 +56,7 @@ void futex_enter(const struct arrival *at, const struct ev_syscall_enter *event)
 		enter_wait(at, event->arg0, (uint32_t)event->arg2 == CONTENDED_MUTEX);
 		break;
 	case FUTEX_LOCK_PI:
+	case FUTEX_LOCK_PI2:
 		enter_wait(at, event->arg0, true);
 		break;
 	case FUTEX_WAKE:

@@ -38,12 +38,27 @@ def test_every_class_on_a_real_disk(vm, tmp_path):
     assert contexts & {"irq", "softirq"}
 
 
+def test_swapping_and_waiting_for_pages(vm, tmp_path):
+    workload = program("kernel/classes.c")
+    run = vm(f"""
+        cd /disk; dd if=/dev/zero of=swap bs=1M count=1; chmod 600 swap; mkswap swap >&2; swapon swap
+        weft record --kernel memory --freq 0 -o {tmp_path}/t.weft -- \\
+            sh -c '{workload} swapping; {workload} write_back'
+        swapoff swap; rm swap""")
+    swapped, synced = map(json.loads, run.stdout.splitlines())
+    counts = Trace(tmp_path / "t.weft").info()["counts"]
+    assert counts["memory.page_out"] == swapped["pages"]
+    assert 0 < counts["memory.page_wait"] <= 2 * synced["syncs"], "a quick disk needs no wait"
+
+
 def test_the_whole_system(vm, tmp_path):
     run = vm(f"""
         sleep 101 & old=$!
-        weft record -a --kernel default,irq,process & weft=$!
+        weft record -a --kernel default,irq,softirq,process & weft=$!
         {BEGUN}
         {program('kernel/classes.c')} interrupts >/dev/null
+        umount /disk; mount -t ext4 /dev/nvme0n2 /disk
+        chvt 2
         kill $weft; wait $weft; kill $old; echo $old $weft""")
     old, weft = map(int, run.stdout.split())
     trace = Trace(tmp_path / "trace.weft")
@@ -53,6 +68,11 @@ def test_the_whole_system(vm, tmp_path):
     assert weft not in {event["pid"] for event in trace.events()}
     assert any("interrupts" in functions(event) for event in trace.events("cpu.sample"))
     assert any(event["tid"] == 0 for event in trace.events("irq.enter")), "those of an idle CPU"
+    kernel_threads = {event["tid"] for event in trace.events("process.kthread")}
+    assert any(event["tid"] in kernel_threads and event["fields"]["name"].startswith("ext4")
+               for event in trace.events("task.name")), "the mount starts one"
+    # Changing consoles sets the keyboard's lights in a tasklet.
+    assert bool(trace.events("softirq.tasklet")) != ("tasklet_entry is not in" in run.stderr)
     [call] = trace.events("syscall.enter", "--pid", old)
     assert "nanosleep" in call["fields"]["call"]
 

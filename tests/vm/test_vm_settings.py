@@ -8,7 +8,7 @@ def test_an_ordinary_user_on_debian_gets_the_cause_and_a_remedy(vm, tmp_path):
     run = vm(f"sysctl kernel.perf_event_paranoid=3; su user -c 'weft record -- {slow}'")
     trace = Trace(tmp_path / "trace.weft")
     assert "perf_event_paranoid" in run.stderr + str(trace.report()["caveats"])
-    assert "syscall.enter" not in trace.info()["counts"]
+    assert "sched.out" not in trace.info()["counts"]
     first = trace.report()["findings"][0]
     assert (first["class"], first["function"]) == ("lock", "renew_token")
 

@@ -3,11 +3,10 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include "record/kernel/kernel.h"
-#include "record/procfs.h"
 
 enum {
 	RING_BUDGET = 48 << 20, /* for all CPUs together */
@@ -26,9 +25,19 @@ static uint32_t pieces_in_ring(const struct kernel_settings *settings)
 	return settings->ring_size >> settings->piece_shift;
 }
 
+/* Whether the CPU is there, online or not. A virtual machine may allow for many that are not. */
+static bool is_present(uint32_t cpu)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u", cpu);
+	return access(path, F_OK) == 0;
+}
+
 int kernel_create_rings(struct kernel_settings *settings)
 {
-	uint64_t cpus = get_nprocs();
+	uint64_t cpus = 0;
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
+		cpus += is_present(cpu);
 	uint32_t size = LARGEST_RING;
 	while (size > SMALLEST_RING && size * cpus > RING_BUDGET)
 		size /= 2;
@@ -59,15 +68,7 @@ static struct weft_error *map_in(struct kernel *kernel, const char *name, int pr
 	return NULL;
 }
 
-static bool is_online(uint32_t cpu)
-{
-	/* A CPU that cannot be taken offline has no such file. */
-	SCOPED_TEXT state = { 0 };
-	return !procfs_read(&state, "/sys/devices/system/cpu/cpu%u/online", cpu) ||
-	       text_string(&state)[0] != '0';
-}
-
-/* A CPU that is offline gets no ring. Should it come back, its events are counted as lost. */
+/* A CPU that is plugged in later has no ring, and its events are counted as lost. */
 static struct weft_error *deal_rings(struct kernel *kernel)
 {
 	const struct kernel_settings *settings = &kernel->settings;
@@ -83,7 +84,7 @@ static struct weft_error *deal_rings(struct kernel *kernel)
 					    .cpu = cpu };
 		if (!vec_push(&kernel->rings, ring))
 			return error_no_memory();
-		if (offset == pieces->size || !is_online(cpu))
+		if (offset == pieces->size || !is_present(cpu))
 			continue;
 		cpus[cpu].capacity = settings->ring_size;
 		cpus[cpu].first_piece = piece;

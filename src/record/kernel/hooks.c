@@ -10,7 +10,8 @@
 enum hook_form {
 	TYPED,	  /* the program was loaded for this very tracepoint */
 	RAW,	  /* it is attached by name */
-	OPTIONAL, /* likewise, and only some kernels have the tracepoint */
+	OPTIONAL, /* likewise, and only some kernels have the tracepoint or need it */
+	RECENT,	  /* likewise, and on an older kernel the class lacks one of its events */
 	COUNTER,  /* it runs at each count of one of perf's software events */
 };
 
@@ -61,7 +62,7 @@ static const struct hook hooks[] = {
 	PAIR("class_vector",  "call_function",        OPTIONAL, CLASS(IRQ)),
 	PAIR("class_vector",  "call_function_single", OPTIONAL, CLASS(IRQ)),
 	PAIR("class_softirq", "softirq",              RAW,      CLASS(SOFTIRQ)),
-	{ "class_tasklet",    "tasklet_entry",        OPTIONAL, CLASS(SOFTIRQ) },
+	{ "class_tasklet",    "tasklet_entry",        RECENT,   CLASS(SOFTIRQ) },
 
 	{ "class_minor_fault",    "minor-faults",           COUNTER,  CLASS(FAULT) },
 	{ "class_major_fault",    "major-faults",           COUNTER,  CLASS(FAULT) },
@@ -126,9 +127,9 @@ static int attach_to_counter(struct kernel *kernel, uint32_t row, int program)
 					.sample_period = 1,
 					.sample_type = PERF_SAMPLE_ADDR };
 	vec_each(ring, &kernel->rings) {
-		if (!ring->shared->capacity)
-			continue;
 		int code = keep_link(kernel, row, perf_open(&attr, -1, ring->cpu));
+		if (code == ENODEV) /* offline */
+			continue;
 		if (code)
 			return code;
 		if (ioctl(vec_last(&kernel->links)->fd, PERF_EVENT_IOC_SET_BPF, program))
@@ -187,7 +188,11 @@ struct weft_error *kernel_select(struct kernel *kernel, uint32_t classes, uint32
 		int code = is_needed(hook, classes) && !is_attached(kernel, row)
 				   ? attach(kernel, row)
 				   : 0;
-		if (!code || hook->form == OPTIONAL)
+		if (code && hook->form == RECENT)
+			recorder_note(kernel->recorder,
+				      "some kernel events are left out: %s is not in this kernel",
+				      hook->place);
+		if (!code || hook->form == OPTIONAL || hook->form == RECENT)
 			continue;
 		if (hook->classes == ALWAYS)
 			return error_new(code, "the tracepoint %s was refused: %s", hook->place,

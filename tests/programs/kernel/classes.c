@@ -1,6 +1,7 @@
 /* A scenario for each kernel class that is off by default. Each prints what it did as JSON. */
 #include <arpa/inet.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -125,6 +126,31 @@ static void storage(void)
 	printf("{\"blocks\": %d}\n", ROUNDS);
 }
 
+/* Needs a swap area. */
+static void swapping(void)
+{
+	long page = sysconf(_SC_PAGESIZE);
+	volatile char *pages = mmap(NULL, ROUNDS * page, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	/* A page that is still in another CPU's batch would be passed over. */
+	cpu_set_t first = { { 1 } };
+	CHECK(sched_setaffinity(0, sizeof(first), &first));
+	for (long i = 0; i < ROUNDS; i++)
+		pages[i * page] = 1;
+	CHECK(madvise((void *)pages, ROUNDS * page, MADV_PAGEOUT));
+	printf("{\"start\": %lu, \"pages\": %d}\n", (unsigned long)pages, ROUNDS);
+}
+
+static void write_back(void)
+{
+	int fd = CHECK(open("page", O_CREAT | O_WRONLY, 0600));
+	for (int i = 0; i < ROUNDS; i++) {
+		CHECK(pwrite(fd, "x", 1, 0));
+		CHECK(fdatasync(fd));
+	}
+	printf("{\"syncs\": %d}\n", ROUNDS);
+}
+
 static void timers(void)
 {
 	CHECK(setitimer(ITIMER_REAL, &(struct itimerval){ { 7, 0 }, { 100, 5 } }, NULL));
@@ -169,7 +195,8 @@ int main(int argc, char **argv)
 		{ "interrupts", interrupts }, { "processes", processes },
 		{ "files", files },	      { "storage", storage },
 		{ "timers", timers },	      { "datagrams", datagrams },
-		{ "system_v", system_v },     { 0 },
+		{ "system_v", system_v },     { "swapping", swapping },
+		{ "write_back", write_back }, { 0 },
 	};
 	return run_scenario(scenarios, argc, argv);
 }
