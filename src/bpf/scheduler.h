@@ -57,7 +57,8 @@ int on_wake(uint64_t *context)
 static __always_inline uint64_t plan_switch_stack(struct task_struct *task, struct thread *thread,
 						  enum kernel_state state)
 {
-	if (!thread || state != STATE_UNINTERRUPTIBLE || task->flags & (PF_KTHREAD | PF_EXITING) ||
+	if (!settings.switch_stacks || !thread || state != STATE_UNINTERRUPTIBLE ||
+	    task->flags & (PF_KTHREAD | PF_EXITING) ||
 	    CALL_IN_PROGRESS((const struct pt_regs *)bpf_task_pt_regs(task)) >= 0 ||
 	    !spot_check(task, thread))
 		return 0;

@@ -87,9 +87,10 @@ struct kernel_settings {
 	uint32_t piece_shift; /* a piece holds 1 << piece_shift bytes */
 	uint32_t ring_size;   /* a power of two */
 	uint32_t stack_size;
-	uint32_t filtering; /* if not, the verifier drops the code for `filter` unread */
-	uint32_t jiffy;	    /* in nanoseconds */
-	uint32_t salt;	    /* random, so that a copied stack cannot pass for a seal */
+	uint32_t filtering;	/* if not, the verifier drops the code for `filter` unread */
+	uint32_t switch_stacks; /* whether a stack may be copied during a context switch */
+	uint32_t jiffy;		/* in nanoseconds */
+	uint32_t salt;		/* random, so that a copied stack cannot pass for a seal */
 };
 
 /* Mapped by the recorder, and changed while the programs run. */

@@ -29,11 +29,29 @@ static struct bpf_map *find_map(const struct kernel *kernel, const char *name)
 	return bpf_object__find_map_by_name(kernel->object, name);
 }
 
-/* From Linux 6.1 a tracing program may allocate, so its table need not be set up in full. */
+static bool linux_is_at_least(const char *release)
+{
+	struct utsname machine = { 0 };
+	uname(&machine);
+	/* Debian's release always ends in .0, and the real one is in the version. */
+	const char *debian = strstr(machine.version, "Debian ");
+	return strverscmp(debian ? debian + strlen("Debian ") : machine.release, release) >= 0;
+}
+
+/* A tracing program that may allocate does not need its table set up in full. */
 static bool allocates_safely(void)
 {
-	struct utsname machine;
-	return uname(&machine) == 0 && strverscmp(machine.release, "6.1") >= 0;
+	return linux_is_at_least("6.1");
+}
+
+/*
+ * From Linux 5.19, copying user memory into a map took a lock that interrupts do not respect, which
+ * can deadlock the machine if the scheduler's own lock is held. That was mended in 6.4 and 6.1.36.
+ */
+static bool copies_safely_in_switches(void)
+{
+	return !linux_is_at_least("5.19") || linux_is_at_least("6.4") ||
+	       (linux_is_at_least("6.1.36") && !linux_is_at_least("6.2"));
 }
 
 static bool is_further(const char *program)
@@ -161,6 +179,7 @@ struct weft_error *kernel_load(struct kernel *kernel)
 	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
 	kernel->settings = (struct kernel_settings){ .stack_size = options->stack_size,
 						     .filtering = options->filter.parts != 0,
+						     .switch_stacks = copies_safely_in_switches(),
 						     .jiffy = jiffy.tv_nsec };
 	if (getrandom(&kernel->settings.salt, sizeof(kernel->settings.salt), 0) < 0)
 		return error_from_errno("cannot get random numbers");
