@@ -56,10 +56,12 @@ static void add_waiters(const struct subject *it, struct finding *finding)
 	}
 	const struct resource *object = resource_at(model, it->cause->object);
 	uint32_t stack = stacks.count ? heaviest_key(&stacks) : object->first_site;
-	if (threads.count)
+	/* Futex calls alone may not tell who waited for whom. */
+	const char *who =
+		threads.count ? phrase_count(it->inquiry, threads.count, "thread") : "threads";
+	if (threads.count || object->waits)
 		add_detail(finding, "waiters",
-			   phrase(it->inquiry, "%s in %s, %s for %s in all",
-				  phrase_count(it->inquiry, threads.count, "thread"),
+			   phrase(it->inquiry, "%s in %s, %s for %s in all", who,
 				  phrase_place(it->inquiry,
 					       place_innermost(&it->inquiry->survey.places, stack)),
 				  phrase_count(it->inquiry, object->waits, "wait"),
