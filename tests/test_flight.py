@@ -178,7 +178,7 @@ def own_megabytes(pid):
 
 @pytest.mark.slow
 def test_memory_is_flat_for_ten_minutes(tmp_path, flyer):
-    """The first half is for the tables that remember a bounded number of dead threads to fill."""
+    """It begins by filling the ring, and the tables that remember the last 32,768 dead threads."""
     seconds, readings = 600, 20
     sizes = {"flight": [], "rotate": []}
     with contextlib.ExitStack() as stack:
@@ -186,7 +186,12 @@ def test_memory_is_flat_for_ten_minutes(tmp_path, flyer):
         for mode in sizes:
             (tmp_path / mode).mkdir()
             recorders[mode] = stack.enter_context(
-                flying(tmp_path / mode, f"--{mode}", "4M", flyer, f"churn={seconds + 60}"))
+                flying(tmp_path / mode, f"--{mode}", "4M", flyer, "threads=40000", "ticks=500000",
+                       "pause", f"churn={seconds + 60}"))
+        for recorder in recorders.values():
+            recorder.stdout.readline()
+        for recorder in recorders.values():
+            print(file=recorder.stdin, flush=True)
         for _ in range(readings):
             time.sleep(seconds / readings)
             for mode, recorder in recorders.items():
@@ -195,7 +200,7 @@ def test_memory_is_flat_for_ten_minutes(tmp_path, flyer):
     for mode, series in sizes.items():
         print(f"--{mode}, MB:", *(f"{size:.1f}" for size in series))
     for mode, series in sizes.items():
-        assert max(series[readings // 2:]) < max(series[:readings // 2]) + 3 < 150, mode
+        assert max(series) < max(series[:readings // 4]) + 4 < 150, mode
         files = list((tmp_path / mode).iterdir())
         assert 1 < len(files) <= 11
         for file in files:

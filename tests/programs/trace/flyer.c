@@ -2,6 +2,7 @@
  * A program to fly: flyer STEP... does each step in turn, and prints how many ticks it has emitted.
  *
  *   ticks=N      emit N numbered events that do not compress
+ *   threads=N    start N short-lived threads, one after another
  *   churn=S      for S seconds, emit ticks, and start short-lived threads and processes
  *   span=NAME    spend 300 ms in a span          lock    wait 300 ms for a lock
  *   idle         wait 300 ms on a condition      deadlock
@@ -45,17 +46,24 @@ static void *be_brief(void *unused)
 	return unused;
 }
 
+static void start_threads(int count)
+{
+	while (count--) {
+		pthread_t thread;
+		pthread_create(&thread, NULL, be_brief, NULL);
+		pthread_join(thread, NULL);
+	}
+}
+
 static void churn(int seconds)
 {
 	time_t end = time(NULL) + seconds;
 	for (unsigned round = 0; time(NULL) < end; round++) {
-		pthread_t thread;
-		pthread_create(&thread, NULL, be_brief, NULL);
+		start_threads(1);
 		emit_ticks(200);
-		pthread_join(thread, NULL);
 		pid_t child;
-		if (round % 20 == 0 &&
-		    posix_spawnp(&child, "true", NULL, NULL, (char *[]){ "true", NULL }, environ) == 0)
+		if (round % 20 == 0 && posix_spawnp(&child, "true", NULL, NULL,
+						    (char *[]){ "true", NULL }, environ) == 0)
 			waitpid(child, NULL, 0);
 		usleep(4000);
 	}
@@ -110,6 +118,8 @@ static void do_step(const char *step, const char *value)
 		emit_ticks(strtoull(value, NULL, 10));
 	} else if (strcmp(step, "churn") == 0) {
 		churn(atoi(value));
+	} else if (strcmp(step, "threads") == 0) {
+		start_threads(atoi(value));
 	} else if (strcmp(step, "span") == 0) {
 		WEFT_SPAN(value);
 		usleep(STALL_MICROSECONDS);
