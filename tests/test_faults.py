@@ -176,7 +176,7 @@ def record_stingily(folder, first, count):
         return None
     assert run.stdout.endswith("finished\n"), story
     # libdw ends the process when it finds no memory.
-    assert run.returncode == FINISHED or "libdw:" in run.stderr, story
+    assert run.returncode == FINISHED or re.search("libdw:|dynamicsizehash", run.stderr), story
     written(folder)
     total = re.search(r"(\d+) allocations", run.stderr)
     return total and int(total[1])

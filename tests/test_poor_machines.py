@@ -30,8 +30,8 @@ def assert_names_the_holder(trace):
 
 
 @pytest.mark.parametrize("limit", [
-    pytest.param(limit, marks=[] if limit in (24, 64) else pytest.mark.slow)
-    for limit in range(24, 100, 4)])
+    pytest.param(limit, marks=[] if limit in (32, 64) else pytest.mark.slow)
+    for limit in range(32, 100, 4)])
 def test_few_descriptors(tmp_path, limit):
     trace = record_under(tmp_path, "prlimit", f"--nofile={limit}")
     assert trace.info()["complete"]

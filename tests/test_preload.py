@@ -246,10 +246,11 @@ def test_a_scribbled_arena_spoils_only_events(record):
     weft("check", trace.path)
 
 
-def test_a_slot_cannot_draw_in_another_process(record):
+@pytest.mark.parametrize("claim", ["claim_process", "claim_thread"])
+def test_a_slot_cannot_draw_in_another_process(record, claim):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
-        trace = record(scribbler(), "spoil_slot", status=None,
-                       options=[*ALONE, "--duration", "0.4"],
+        trace = record(scribbler(), claim, status=None,
+                       options=[*ALONE, "--duration", "0.4", "--sample-threads", "100"],
                        env=os.environ | {"BYSTANDER": str(bystander.pid)})
         assert bystander.poll() is None
-    assert bystander.pid not in {event["pid"] for event in trace.events()}
+    assert bystander.pid not in {event["tid"] for event in trace.events()}

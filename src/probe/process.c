@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "stack/maps.h"
 #include "stack/viewpoint.h"
 
 #define DELETED " (deleted)"
@@ -35,39 +36,23 @@ static FILE *open_stream(int32_t pid, const char *name)
 	return stream;
 }
 
-static bool parse_mapping(char *line, struct code_mapping *mapping)
-{
-	char rights[5];
-	unsigned major, minor;
-	int path_at = 0;
-	line[strcspn(line, "\n")] = '\0';
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-		   &mapping->start, &mapping->end, rights, &mapping->offset, &major, &minor,
-		   &mapping->inode, &path_at) != 7)
-		return false;
-	mapping->device = (uint64_t)major << 32 | minor;
-	mapping->path = line + path_at;
-	return rights[2] == 'x' && rights[3] == 'p' && mapping->inode && *mapping->path == '/';
-}
-
 bool process_mappings(int32_t pid, code_mappings *out)
 {
-	FILE *maps = open_stream(pid, "maps");
-	if (!maps)
-		return false;
-	SCOPED(string) *line = NULL;
-	size_t capacity = 0;
-	struct code_mapping mapping;
-	while (getline(&line, &capacity, maps) > 0) {
-		if (!parse_mapping(line, &mapping))
+	SCOPED_MAPS maps = maps_open(pid);
+	for (struct maps_line line; maps_next(&maps, &line);) {
+		if (!line.executable || line.shared || !line.inode || *line.path != '/')
 			continue;
+		struct code_mapping mapping = { .start = line.start,
+						.end = line.end,
+						.offset = line.offset,
+						.device = line.device,
+						.inode = line.inode };
 		struct code_mapping *last = out->count ? vec_last(out) : NULL;
 		if (last && last->inode == mapping.inode && last->offset < mapping.offset)
 			last->end = mapping.end;
-		else if ((mapping.path = strdup(mapping.path)) && !vec_push(out, mapping))
+		else if ((mapping.path = strdup(line.path)) && !vec_push(out, mapping))
 			free(mapping.path);
 	}
-	fclose(maps);
 	return out->count;
 }
 

@@ -142,12 +142,12 @@ static enum obstacle find_obstacle(int code)
 	return procfs_status(getpid(), "Seccomp", 10, &seccomp) && seccomp ? FILTERED : FORBIDDEN;
 }
 
-const char *perf_obstacle(int code)
+static const char *perf_obstacle(int code)
 {
 	return obstacles[find_obstacle(code)].cause;
 }
 
-const char *perf_remedy(int code)
+static const char *perf_remedy(int code)
 {
 	return obstacles[find_obstacle(code)].remedy;
 }

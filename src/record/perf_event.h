@@ -50,10 +50,8 @@ int perf_open(const struct perf_event_attr *attr, int32_t tid, int cpu);
 /* Whether this thread may open such an event on itself. Sets errno if not. */
 bool perf_allows(const struct perf_event_attr *attr);
 
-/* Why perf_event_open() failed with this errno value on a plain event, and what to do about it. */
-const char *perf_obstacle(int code);
-const char *perf_remedy(int code);
-/* Both in one message, after `preface`. */
+/* After `preface`: why perf_event_open() gave this errno value for a plain event, and the remedy.
+ */
 struct weft_error *perf_refusal(int code, const char *preface);
 #define PERF_HARDWARE_REMEDY "in a virtual machine, have the host pass its PMU through"
 #define PERF_KERNEL_REMEDY "run as root, or: sudo sysctl kernel.perf_event_paranoid=1"

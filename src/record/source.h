@@ -119,6 +119,9 @@ void recorder_renamed(struct recorder *recorder, uint64_t time, int32_t pid, int
 		      const char *name);
 void recorder_exited(struct recorder *recorder, uint64_t time, int32_t pid, int32_t tid,
 		     int status);
+/* For any source: the thread with this tid and writer's id is gone, whether or not it was seen to
+ * exit. */
+void recorder_vanished(struct recorder *recorder, uint64_t time, int32_t tid, uint32_t id);
 /* For the holder of DUTY_FINDING: also writes what /proc says of a process that is new. */
 void recorder_found(struct recorder *recorder, uint64_t time, struct task_ids thread,
 		    struct task_ids parent, const char *name);

@@ -1,4 +1,6 @@
 /* The table of sources, and the services that source.h promises them. */
+#include <errno.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -19,7 +21,8 @@ static const struct source_ops *const source_table[] = {
 
 enum {
 	MOST_NOTES = 256,
-	SPARE_DESCRIPTORS = 8,
+	SPARE_DESCRIPTORS = 6,
+	DESCRIPTORS_A_SOURCE = 2,
 	MOST_NAMED_OBJECTS = 1 << 18,
 };
 
@@ -30,17 +33,22 @@ static void turn_off_if(struct recorder *recorder, struct source_slot *slot,
 		return;
 	if (slot->source)
 		slot->ops->close(TAKE(slot->source));
+	if (failure->code == EMFILE && !strstr(failure->message, "ulimit")) {
+		SCOPED(error) *cause = failure;
+		failure = error_new(EMFILE, "%s; raise `ulimit -Hn`", cause->message);
+	}
 	slot->failure = failure;
 	recorder->hooks->note(recorder->hooks->context, failure->message);
 }
 
 /* Sources take what they can get, and must leave some for the command's start, /proc and modules.
  * Gives the limit to go back to. */
-static struct rlimit hold_back_descriptors(void)
+static struct rlimit hold_back_descriptors(size_t later_sources)
 {
 	struct rlimit whole = { 0 };
 	getrlimit(RLIMIT_NOFILE, &whole);
-	rlim_t rest = whole.rlim_cur - MIN(whole.rlim_cur, SPARE_DESCRIPTORS);
+	rlim_t rest = whole.rlim_cur -
+		      MIN(whole.rlim_cur, SPARE_DESCRIPTORS + later_sources * DESCRIPTORS_A_SOURCE);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ rest, whole.rlim_max });
 	return whole;
 }
@@ -49,15 +57,16 @@ struct weft_error *sources_open(struct recorder *recorder)
 {
 	if (!vec_reserve(&recorder->sources, COUNT_OF(source_table)))
 		return error_no_memory();
-	struct rlimit whole = hold_back_descriptors();
 	for (const struct source_ops *const *ops = source_table; *ops; ops++) {
 		struct source *source = NULL;
+		struct rlimit whole =
+			hold_back_descriptors(COUNT_OF(source_table) - 2 - recorder->sources.count);
 		struct weft_error *failure = (*ops)->open(recorder, &source);
+		setrlimit(RLIMIT_NOFILE, &whole);
 		struct source_slot *slot = &recorder->sources.items[recorder->sources.count++];
 		*slot = (struct source_slot){ .ops = *ops, .source = failure ? NULL : source };
 		turn_off_if(recorder, slot, failure);
 	}
-	setrlimit(RLIMIT_NOFILE, &whole);
 	return NULL;
 }
 
@@ -72,7 +81,7 @@ void sources_prepare(struct recorder *recorder)
 
 void sources_follow(struct recorder *recorder, int32_t pid, bool running)
 {
-	struct rlimit whole = hold_back_descriptors();
+	struct rlimit whole = hold_back_descriptors(0);
 	vec_each(slot, &recorder->sources) {
 		if (slot->source && slot->ops->follow)
 			turn_off_if(recorder, slot, slot->ops->follow(slot->source, pid, running));

@@ -169,6 +169,13 @@ void recorder_exited(struct recorder *recorder, uint64_t time, int32_t pid, int3
 	(void)vec_push(&recorder->tasks.graves, (struct grave){ time, id, tid });
 }
 
+void recorder_vanished(struct recorder *recorder, uint64_t time, int32_t tid, uint32_t id)
+{
+	const struct traced_thread *thread = map_get_pointer(&recorder->tasks.threads, tid);
+	if (thread && thread->id == id)
+		recorder_exited(recorder, time, thread->pid, tid, STATUS_UNKNOWN);
+}
+
 void recorder_scan_mappings(struct recorder *recorder, uint64_t time, int32_t pid)
 {
 	stacks_scan_mappings(recorder->stacks, time, pid,

@@ -1,7 +1,6 @@
 #include "stack/space.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "stack/maps.h"
 
 /* The index of the first mapping that ends after the address. */
 static size_t first_after(const struct space *space, uint64_t address)
@@ -125,19 +124,6 @@ void space_clear(struct space *space)
 	module_release(TAKE(space->jit));
 }
 
-/* "START-END r-xp OFFSET MAJOR:MINOR INODE   PATH" */
-static bool parse_executable(char *line, struct mapped_file *file)
-{
-	char access[5];
-	int path_at = 0;
-	line[strcspn(line, "\n")] = '\0';
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &file->start,
-		   &file->end, access, &file->offset, &file->inode, &path_at) != 5)
-		return false;
-	file->path = line + path_at;
-	return access[2] == 'x' && strcmp(file->path, "[vsyscall]") != 0;
-}
-
 static bool is_known(const struct space *space, const struct mapped_file *file)
 {
 	const struct mapping *known = space_find(space, file->start);
@@ -153,20 +139,15 @@ static bool is_known(const struct space *space, const struct mapped_file *file)
 void space_scan(struct space *space, struct modules *modules,
 		void (*added)(void *context, const struct mapping *mapping), void *context)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%d/maps", space->lineage[0]);
-	FILE *maps = fopen(path, "re");
-	if (!maps)
-		return;
-	SCOPED(string) *line = NULL;
-	size_t capacity = 0;
-	while (getline(&line, &capacity, maps) > 0) {
-		struct mapped_file file = { 0 };
-		if (!parse_executable(line, &file) || is_known(space, &file))
+	SCOPED_MAPS maps = maps_open(space->lineage[0]);
+	for (struct maps_line line; maps_next(&maps, &line);) {
+		struct mapped_file file = { line.start, line.end, line.offset, line.path,
+					    .inode = line.inode };
+		if (!line.executable || strcmp(line.path, "[vsyscall]") == 0 ||
+		    is_known(space, &file))
 			continue;
 		const struct mapping *mapping = space_map(space, modules, &file);
 		if (mapping && added)
 			added(context, mapping);
 	}
-	fclose(maps);
 }

@@ -78,6 +78,3 @@ struct guest_task *guests_task(const struct guests *guests, size_t index);
 bool guest_task_lives(const struct guest_task *task);
 /* Turns a recent stamp into the time of the trace. */
 uint64_t guests_time(struct guests *guests, uint64_t stamp);
-
-/* The path of one of weft's libraries, in the build tree or an installed one. The caller frees. */
-struct weft_error *guest_library_path(const char *name, char **path);

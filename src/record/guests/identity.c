@@ -5,6 +5,7 @@
  * recorder reads the memory of traced processes and may signal them, perhaps as root, so it does
  * not take a process for one of them on the slot's word.
  */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -100,11 +101,18 @@ static bool may_believe(const struct guests *guests, int32_t pid)
 	       (stat.state == 'Z' && threads <= 1);
 }
 
+static bool is_strangers_thread(const struct guest_task *task)
+{
+	uint64_t pid;
+	return task->tid != task->pid && tgkill(task->pid, task->tid, 0) &&
+	       procfs_status(task->tid, "Tgid", 10, &pid) && pid != (uint64_t)task->pid;
+}
+
 bool identify(struct guests *guests, struct guest_task *task, uint64_t pid_namespace)
 {
 	if (pid_namespace && guests->pid_namespace && pid_namespace != guests->pid_namespace)
 		translate(guests, task, pid_namespace);
-	if (task->pid <= 0 || task->tid <= 0 ||
+	if (task->pid <= 0 || task->tid <= 0 || is_strangers_thread(task) ||
 	    (task->pid != guests->vouched && !may_believe(guests, task->pid)))
 		return false;
 	guests->vouched = task->pid;

@@ -12,7 +12,8 @@
 #define PRELOAD "libweft-preload.so"
 #define PRELOAD_SEPARATORS " :"
 
-struct weft_error *guest_library_path(const char *name, char **path)
+/* The caller frees the path. */
+static struct weft_error *library_path(const char *name, char **path)
 {
 	/* From the folder of the executable: the build tree, then an installed one. */
 	static const char *const folders[] = { "src/guest", WEFT_BIN_TO_LIB "/weft",
@@ -74,14 +75,14 @@ static struct weft_error *invite(const struct guests *guests, struct launch *lau
 static struct weft_error *find_preload(const struct guests *guests, char **path)
 {
 	if (job_may_use_mpi(recorder_options(guests->recorder))) {
-		SCOPED(error) *missing = guest_library_path("mpi/" PRELOAD, path);
+		SCOPED(error) *missing = library_path("mpi/" PRELOAD, path);
 		if (missing)
 			recorder_note(guests->recorder,
 				      "MPI's calls are not recorded: weft was built without "
 				      "Open MPI's header (libopenmpi-dev)");
 	}
 	if (!*path)
-		TRY(guest_library_path(PRELOAD, path));
+		TRY(library_path(PRELOAD, path));
 	if (strpbrk(*path, PRELOAD_SEPARATORS))
 		return error_new(EINVAL,
 				 "the dynamic linker cannot preload %s; install weft under a path "

@@ -73,6 +73,9 @@ static void forget(struct guests *guests, struct tenant *tenant, uint64_t time)
 {
 	if (tenant->task.id)
 		TELL_HANDLERS(guests, forget, &tenant->task, time);
+	/* Ids that the slot made up are reported by no other source, and may pass to a stranger. */
+	if (tenant->gone && tenant->task.id)
+		recorder_vanished(guests->recorder, time, tenant->task.tid, tenant->task.id);
 	tenant->forgotten = true;
 }
 

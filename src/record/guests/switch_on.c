@@ -2,11 +2,11 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/map.h"
 #include "record/procfs.h"
+#include "stack/maps.h"
 #include "wire/program.h"
 
 enum {
@@ -15,23 +15,14 @@ enum {
 	NOTE_ALIGNMENT = 4,
 };
 
-/* A private mapping of a file. */
-struct region {
-	uint64_t start;
-	uint64_t end;
-	uint64_t offset;
-	uint64_t inode;
-	bool writable;
-};
-
 struct process {
 	int memory; /* stays with this program, should the process exec meanwhile */
-	VEC(struct region) regions;
-	struct map variables; /* from an address to the type of the note that names it */
+	VEC(struct maps_line) regions; /* the private mappings of files, without their paths */
+	struct map variables;	       /* from an address to the type of the note that names it */
 };
 
 struct module {
-	const struct region *first;
+	const struct maps_line *first;
 	uint64_t bias;
 	Elf64_Phdr segments[MOST_SEGMENTS];
 	size_t segment_count;
@@ -54,18 +45,13 @@ static bool write_memory(const struct process *process, uint64_t address, const 
 	return pwrite(process->memory, from, size, address) == (ssize_t)size;
 }
 
-static bool read_regions(struct process *process, char *maps)
+static bool read_regions(struct process *process, int32_t pid)
 {
-	for (char *line; (line = strsep(&maps, "\n"));) {
-		struct region region;
-		char access[5];
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64,
-			   &region.start, &region.end, access, &region.offset,
-			   &region.inode) != 5 ||
-		    !region.inode || access[0] != 'r' || access[3] != 'p')
-			continue;
-		region.writable = access[1] == 'w';
-		if (!vec_push(&process->regions, region))
+	SCOPED_MAPS maps = maps_open(pid);
+	for (struct maps_line line; maps_next(&maps, &line);) {
+		line.path = NULL;
+		if (line.inode && line.readable && !line.shared &&
+		    !vec_push(&process->regions, line))
 			return false;
 	}
 	return true;
@@ -124,7 +110,7 @@ static void read_notes(struct process *process, const struct module *module, uin
 }
 
 /* Reads the module from memory, since its file may be gone or in another mount namespace. */
-static void read_module(struct process *process, const struct region *first)
+static void read_module(struct process *process, const struct maps_line *first)
 {
 	Elf64_Ehdr header;
 	struct module module = { .first = first };
@@ -184,13 +170,11 @@ struct weft_error *switch_on(int32_t pid, const char *invitation)
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
 	SCOPED_FD memory = open(path, O_RDWR | O_CLOEXEC);
-	SCOPED_TEXT maps = { 0 };
-	if (memory < 0 || !procfs_read(&maps, "/proc/%d/maps", pid))
+	if (memory < 0)
 		return refusal(pid);
 
 	struct process process = { .memory = memory };
-	struct weft_error *error =
-		read_regions(&process, (char *)text_string(&maps)) ? NULL : error_no_memory();
+	struct weft_error *error = read_regions(&process, pid) ? NULL : error_no_memory();
 	vec_each(region, &process.regions) {
 		if (region->offset == 0)
 			read_module(&process, region);

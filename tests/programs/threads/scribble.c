@@ -38,16 +38,27 @@ static void spoil_chunks(void)
 }
 
 /* The slot names a process that the test has started outside the recording. */
-static void spoil_slot(void)
+static void claim_bystander(pid_t process)
 {
 	struct wire_arena *arena = find_arena();
 	const char *bystander = getenv("BYSTANDER");
 	CHECK(bystander);
 	struct wire_slot *slot = &arena->slots[1];
-	slot->pid = slot->tid = (pid_t)strtol(bystander, NULL, 10);
+	slot->tid = (pid_t)strtol(bystander, NULL, 10);
+	slot->pid = process ?: slot->tid;
 	slot->state = WIRE_SLOT_LIVE;
 	arena->slots_taken[0] |= 2;
 	pause();
+}
+
+static void claim_process(void)
+{
+	claim_bystander(0);
+}
+
+static void claim_thread(void)
+{
+	claim_bystander(getpid());
 }
 
 static void *do_nothing(void *unused)
@@ -77,4 +88,4 @@ static void churn(void)
 		nap(10);
 }
 
-SCENARIOS(SCENARIO(churn), SCENARIO(spoil_chunks), SCENARIO(spoil_slot))
+SCENARIOS(SCENARIO(churn), SCENARIO(spoil_chunks), SCENARIO(claim_process), SCENARIO(claim_thread))
