@@ -188,14 +188,24 @@ uint32_t tasks_image(const struct tasks *tasks, int32_t pid)
 	return process ? process->image : 0;
 }
 
+/* Its pid may have passed to another, if its exit was not seen. */
+static bool still_lives(int32_t pid, const struct traced_process *process)
+{
+	struct procfs_stat stat;
+	return process && process->live_threads && procfs_stat(pid, &stat) &&
+	       stat.started <= process->first_seen;
+}
+
+bool recorder_follows(const struct recorder *recorder, int32_t pid)
+{
+	return still_lives(pid, map_get_pointer(&recorder->tasks.processes, pid));
+}
+
 pid_list tasks_live_processes(const struct tasks *tasks)
 {
 	pid_list pids = { 0 };
 	map_each(entry, &tasks->processes) {
-		const struct traced_process *process = (const void *)(uintptr_t)entry->value;
-		struct procfs_stat stat;
-		if (process->live_threads && procfs_stat(entry->key, &stat) &&
-		    stat.started <= process->first_seen)
+		if (still_lives(entry->key, (const void *)(uintptr_t)entry->value))
 			(void)vec_push(&pids, entry->key);
 	}
 	return pids;

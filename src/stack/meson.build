@@ -13,8 +13,8 @@ endif
 stack = declare_dependency(
   dependencies: [base, stack_libraries],
   link_with: static_library('stack',
-    'debug_info.c', 'display_name.c', 'elf_file.c', 'machine.c', 'maps.c', 'members.c', 'module.c',
-    'namer.c', 'names.c', 'rules.c', 'space.c', 'symbol_list.c', 'symbols.c', 'unwind.c',
-    'viewpoint.c', 'prologue_@0@.c'.format(host_machine.cpu_family()),
+    'debug_info.c', 'display_name.c', 'elf_file.c', 'machine.c', 'maps.c', 'members.c',
+    'module.c', 'namer.c', 'names.c', 'rules.c', 'space.c', 'symbol_list.c', 'symbols.c',
+    'unwind.c', 'viewpoint.c', 'prologue_@0@.c'.format(host_machine.cpu_family()),
     'trail.c', 'loops_@0@.c'.format(host_machine.cpu_family()),
     dependencies: [base, stack_libraries]))

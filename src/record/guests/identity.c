@@ -94,7 +94,8 @@ static bool maps_arena(const struct guests *guests, int32_t pid)
 static bool may_believe(const struct guests *guests, int32_t pid)
 {
 	struct procfs_stat stat;
-	if (!procfs_stat(pid, &stat) || descends_from_recorder(stat) || maps_arena(guests, pid))
+	if (!procfs_stat(pid, &stat) || descends_from_recorder(stat) ||
+	    recorder_follows(guests->recorder, pid) || maps_arena(guests, pid))
 		return true;
 	uint64_t threads = 0;
 	return !procfs_stat(pid, &stat) || !procfs_status(pid, "Threads", 10, &threads) ||
