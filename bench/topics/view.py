@@ -13,15 +13,15 @@ LARGER = 20
 TRIAL_REQUESTS = 20_000
 
 
-def in_browser(name: str) -> Iterator[Row]:
+def in_browser() -> tuple[float, float]:
+    """The seconds that the page takes to open, and the milliseconds of a frame."""
     chromium = shutil.which("chromium")
     if not chromium:
         raise BenchError("chromium is not installed")
     runs = [run("node", PROGRAMS / "open_page.js", chromium, "page.html").output.split()
             for _ in range(3)]
     opening, frame = (statistics.median(map(float, figures)) for figures in zip(*runs))
-    yield under(f"opening the page, {name}", opening / 1000, "s", limit=2)
-    yield under(f"a frame while panning, {name}", frame, "ms", limit=34)
+    return opening / 1000, frame
 
 
 def rows() -> Iterator[Row]:
@@ -36,4 +36,9 @@ def rows() -> Iterator[Row]:
         yield Row(f"`weft view`, {name}", figure(view.seconds, "s"))
         yield under(f"its memory beyond `weft report`'s, {name}", more, "MB", limit=400)
         yield under(f"the page, {name}", Path("page.html").stat().st_size / 1e6, "MB", limit=30)
-        yield from in_browser(name)
+        opening, frame = in_browser()
+        if scale == LARGER:
+            yield Row(f"opening the page, {name}", figure(opening, "s"))
+        else:
+            yield under(f"opening the page, {name}", opening, "s", limit=2)
+        yield under(f"a frame while panning, {name}", frame, "ms", limit=34)

@@ -151,7 +151,7 @@ enum column {
 	COLUMN_MORE = COLUMN_KEY + 3,
 	COLUMN_TIME,
 	COLUMN_SHORTFALL,
-	COLUMN_COUNT,
+	COLUMN_AMOUNT,
 };
 
 static uint64_t cell_of(const struct row *row, uint64_t previous_start, enum column column)
@@ -167,6 +167,8 @@ static uint64_t cell_of(const struct row *row, uint64_t previous_start, enum col
 		return row->time == row->end - row->start ? 0 : row->time + 1;
 	case COLUMN_SHORTFALL:
 		return row->time - row->longest;
+	case COLUMN_AMOUNT:
+		return MIN(row->amount, 0x1p53);
 	default:
 		return row->key[column - COLUMN_KEY];
 	}
@@ -192,15 +194,11 @@ static void encode_column(const struct tracks *tracks, const struct track *track
 	}
 }
 
-/* Doubles, little-endian like every machine that weft runs on. */
-static void encode_amounts(const struct track *track, struct text *out)
+/* A counter's amounts are doubles, little-endian like every machine that weft runs on. */
+static void encode_values(const struct track *track, struct text *out)
 {
-	bool any = false;
 	vec_each(row, &track->rows)
-		any |= row->amount != 0;
-	put_varint(out, any);
-	for (size_t i = 0; any && i < track->rows.count; i++)
-		text_append(out, &track->rows.items[i].amount, sizeof(double));
+		text_append(out, &row->amount, sizeof(row->amount));
 }
 
 void tracks_encode(struct tracks *tracks, struct text *out)
@@ -211,9 +209,12 @@ void tracks_encode(struct tracks *tracks, struct text *out)
 		put_varint(out, track->id.owner);
 		put_varint(out, track->id.lane);
 		put_varint(out, track->rows.count);
-		for (enum column column = 0; column < COLUMN_COUNT; column++)
+		for (enum column column = 0; column < COLUMN_AMOUNT; column++)
 			encode_column(tracks, track, column, out);
-		encode_amounts(track, out);
+		if (track->id.kind == TRACK_COUNTER)
+			encode_values(track, out);
+		else
+			encode_column(tracks, track, COLUMN_AMOUNT, out);
 	}
 }
 

@@ -11,6 +11,8 @@ enum {
 	/* The event list takes no more than this, and the timeline what is left. */
 	LARGEST_LISTING = 14 * 1000 * 1000,
 	MOST_LISTED = 1200 * 1000,
+	/* A list that is only a sample gains little from being longer, and opens slower. */
+	MOST_SAMPLED = 500 * 1000,
 };
 
 /* All of the page but its data, from page/. */
@@ -33,15 +35,16 @@ static void put_base64(struct text *out, const unsigned char *bytes, size_t size
 	}
 }
 
+/* A comment is what a browser gets through fastest, and base64 cannot end one. */
 static void put_section(struct text *out, const char *name, struct text *content)
 {
 	uLongf size = compressBound(content->length);
 	unsigned char *deflated = must_new(unsigned char, size);
 	must(!content->failed && compress2(deflated, &size, (const Bytef *)text_string(content),
 					   content->length, Z_BEST_SPEED) == Z_OK);
-	text_printf(out, "<script type=\"application/octet-stream\" id=\"data-%s\">", name);
+	text_printf(out, "<!--%s ", name);
 	put_base64(out, deflated, size);
-	text_puts(out, "</script>\n");
+	text_puts(out, "-->\n");
 	must(!out->failed);
 	free(deflated);
 }
@@ -79,7 +82,8 @@ static struct weft_error *read_events(struct page *page)
 /* The sections of the event list, thinned until they fit. */
 static struct weft_error *put_events(struct page *page, struct listing *listing, struct text *out)
 {
-	for (uint64_t most = MOST_LISTED;; most = listing->count / 3 * 2) {
+	uint64_t most = page->model->events <= MOST_LISTED ? MOST_LISTED : MOST_SAMPLED;
+	for (;; most = listing->count / 3 * 2) {
 		listing_free(listing);
 		*listing = (struct listing){ 0 };
 		TRY(listing_make(&page->glossary, &page->options->filter, &page->type_counts, most,

@@ -1,11 +1,11 @@
 // What the selected interval is: its facts, and the stacks that go with it.
-import {fill, html, link, nothing, styled, swatch} from './dom.js';
+import {fill, html, link, nothing, swatch} from './dom.js';
 import {count, counted, duration, moment, size} from './format.js';
 import {COLOURS, STATES} from './palette.js';
 import {labelOf, slotOf} from './rows.js';
+import {sharesOf} from './shares.js';
 import {ACTIVITY, PARTIES, SLICE} from './summary.js';
-import {entry} from './trace.js';
-import {holdBehind, holderDoing, mostOf, usualStack, wakerStack} from './waits.js';
+import {doingsOf, holdBehind, holderDoing, mostOf, usualStack, wakerStack} from './waits.js';
 
 /** @import {Child} from './dom.js' */
 /** @import {Trace} from './trace.js' */
@@ -24,7 +24,6 @@ const KIND_TITLES = {
   cpu: 'Running',
   interrupts: 'Interrupt',
 };
-const MOST_PARTS = 8;
 const THREAD_KINDS = ['states', 'calls', 'spans', 'probes', 'marks', 'sampled'];
 
 /**
@@ -128,10 +127,7 @@ class Account {
     const {doing, stack, when} = holderDoing(trace, hold, during.track.interval(during.row));
     const taker = trace.stacks.ownFrame(hold.track.keys[1][hold.row]);
     this.fact('Taken in', taker && html('code', '', taker.function), taker && ` ${taker.place}`);
-    this.fact(
-      'Holder was',
-      doing && link(describeState(trace, doing), () => this.view.visit(doing)),
-    );
+    this.fact('Holder was', doing && link(doing.name, () => this.view.visit(doing.item)));
     this.stack('Holder', `${trace.threadName(hold.track.keys[0][hold.row])}, ${when}`, stack);
   }
 
@@ -213,46 +209,15 @@ class Account {
    */
   split({track, row}) {
     const {trace} = this;
-    const states = trace.track('states', track.owner);
-    if (!states || track.count(row) > 1) return;
-    /** @type {Map<string, {state: string, time: number, longest: number}>} */
-    const parts = new Map();
-    states.each(track.interval(row), (each, share) => {
-      const part = entry(parts, describeState(trace, {track: states, row: each}), () => ({
-        state: trace.state(states, each),
-        time: 0,
-        longest: each,
-      }));
-      part.time += states.time(each) * share;
-      if (states.longest(each) > states.longest(part.longest)) part.longest = each;
-    });
-    const heaviest = [...parts].sort(([, a], [, b]) => b.time - a.time).slice(0, MOST_PARTS);
-    if (!heaviest.length) return;
+    const doings = doingsOf(trace, track.owner, track.interval(row));
+    if (!doings.length || track.count(row) > 1) return;
+    const parts = doings.map(doing => ({...doing, show: () => this.view.visit(doing.item)}));
     this.stacks.push(
-      html(
-        'section',
-        'stack split',
-        html('h3', '', 'Where its time went'),
-        html(
-          'div',
-          'shares',
-          ...heaviest.map(([, {state, time}]) =>
-            styled(html('i', ''), {'--colour': `var(--${state})`, flex: `${time}`}),
-          ),
-        ),
-        ...heaviest.map(([name, {state, time, longest}]) =>
-          html(
-            'div',
-            'headline',
-            swatch(state),
-            link(name, () => this.view.visit({track: states, row: longest})),
-            html('span', 'length', duration(time)),
-          ),
-        ),
-      ),
+      html('section', 'stack', html('h3', '', 'Where its time went'), sharesOf(parts)),
     );
+    const {item} = doings[0];
     const stack =
-      trace.activities[states.keys[1][heaviest[0][1].longest]].stack ||
+      trace.activities[item.track.keys[1][item.row]].stack ||
       usualStack(trace, track.owner, track.interval(row));
     if (stack) this.stack('Mostly in', '', stack);
   }
@@ -306,17 +271,6 @@ class Account {
     );
     return fields;
   }
-}
-
-/**
- * "running", or "waiting: fsync /srv/journal"
- * @param {Trace} trace
- * @param {Item} item
- */
-function describeState(trace, {track, row}) {
-  const state = trace.state(track, row);
-  if (state === 'running') return state;
-  return state === 'runnable' ? 'waiting for a CPU' : `waiting: ${labelOf(trace, track, row)}`;
 }
 
 /** @param {View} view */

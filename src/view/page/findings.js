@@ -2,10 +2,17 @@
 import {byId, fill, html, styled} from './dom.js';
 import {showEvidence} from './evidence.js';
 import {duration, percent} from './format.js';
+import {critical, weightsOf} from './profiles.js';
+import {sharesOf} from './shares.js';
+import {entry} from './trace.js';
 
 /** @import {Child} from './dom.js' */
+/** @import {Part} from './shares.js' */
 /** @import {Finding, Slow} from './summary.js' */
 /** @import {View} from './view.js' */
+
+/** A smaller one would read as 1.0. */
+const LEAST_SPEEDUP = 1.05;
 
 /** @type {Record<string, string>} A class has the colour that its evidence has on the timeline. */
 const COLOUR_OF_CLASS = {
@@ -79,7 +86,7 @@ function findingCard(view, finding) {
             html('span', '', ...prose(text.replace(/ {2,}/g, ' \u2009'))),
           ]),
         ),
-      finding.speedup > 1 &&
+      finding.speedup >= LEAST_SPEEDUP &&
         html(
           'span',
           'gain',
@@ -148,6 +155,33 @@ function remarks(title, sentences) {
   );
 }
 
+/**
+ * The time that the findings divide up, by what was going on; under a lock, in its holder.
+ * @param {View} view
+ */
+function timeThatMattered({trace}) {
+  /** @type {Map<string, Part>} */
+  const parts = new Map();
+  for (const {activity, state, time} of weightsOf(trace, trace.whole, critical)) {
+    const name = trace.doing(state, activity);
+    entry(parts, name, () => ({name, state, time: 0})).time += time;
+  }
+  const title = trace.summary.asServer ? 'While busy' : 'On the critical path';
+  const isStuck = trace.summary.findings.some(finding =>
+    ['deadlock', 'hang'].includes(finding.class),
+  );
+  return (
+    parts.size > 0 &&
+    !isStuck &&
+    html(
+      'section',
+      '',
+      html('h2', '', title),
+      sharesOf([...parts.values()].sort((a, b) => b.time - a.time)),
+    )
+  );
+}
+
 /** @param {View} view */
 export function showFindings(view) {
   const {summary} = view.trace;
@@ -158,7 +192,12 @@ export function showFindings(view) {
       '',
       html('h2', '', 'Findings'),
       ...summary.findings.map(finding => findingCard(view, finding)),
-      !summary.findings.length && html('p', 'calm', 'Nothing stands out.'),
+      !summary.findings.length &&
+        html(
+          'p',
+          'calm',
+          summary.threads.some(Boolean) ? 'Nothing stands out.' : 'There are no threads here.',
+        ),
     ),
     remarks(
       'Could deadlock',
@@ -171,6 +210,7 @@ export function showFindings(view) {
         html('h2', '', 'Slowest spans'),
         ...summary.slowSpans.map(span => spanCard(view, span)),
       ),
+    timeThatMattered(view),
     remarks('Not the cause', summary.notTheCause),
     remarks('Caveats', [...summary.damage, ...summary.caveats]),
   );

@@ -80,12 +80,13 @@ export function flameGraph(view, profile, lacking) {
   function buttonFor({branch, path, left, width}) {
     const amount = `${duration(branch.time)}, ${percent(branch.time / root.time)}`;
     const colour = colourOf(branch);
+    const narrow = width < NARROWEST_NAMED;
     const veiled = view.matches && !view.matches.test(branch.name);
     return styled(
       html(
         'button',
         {
-          class: `frame ${colour}${veiled ? ' veiled' : ''}${width < NARROWEST_NAMED ? ' narrow' : ''}`,
+          class: `frame ${colour} ${veiled ? 'veiled' : ''} ${narrow ? 'narrow' : ''}`,
           tabindex: path.length ? -1 : 0,
           onclick: () => {
             zooms.set(profile, path);

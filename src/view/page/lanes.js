@@ -1,5 +1,5 @@
 // The lanes of the timeline, from top to bottom, with what is folded away left out.
-import {counted} from './format.js';
+import {counted, shortened} from './format.js';
 import {COLOURS, hueSlot} from './palette.js';
 import {sampledTracks} from './sampled.js';
 import {entry} from './trace.js';
@@ -27,6 +27,7 @@ const HEIGHT = {heading: 26, main: 24, minor: 16, aside: 20, marks: 12, counter:
 const MOST_LOCKS = 5;
 /** A lock that held others up for less than this share of the run is folded away. */
 const LEAST_HELD = 0.02;
+const LONGEST_NAME = 26;
 const MANY_CPUS = 8;
 const FEW_THREADS = 4;
 const FEW_PROCESSES = 4;
@@ -194,7 +195,10 @@ export class Lanes {
       const title = counted(locks.length - at, 'more lock');
       const beginsRest = at > 0 && at === majorLocks;
       if (beginsRest && !this.addFold({rank: 'aside', title, fold: 'more locks'}, false)) break;
-      this.add({rank: 'main', title: trace.resourceName(track.owner), track}, HEIGHT.main - 3);
+      this.add(
+        {rank: 'main', title: shortened(trace.resourceName(track.owner), LONGEST_NAME), track},
+        HEIGHT.main - 3,
+      );
     }
   }
 

@@ -37,9 +37,11 @@ export function slotOf(trace, track, row) {
  * @param {Track} track
  */
 export function slotsOf(trace, track) {
-  return entry(knownSlots, track, () =>
-    new Uint8Array(track.length).map((_, row) => slotOf(trace, track, row)),
-  );
+  return entry(knownSlots, track, () => {
+    const slots = new Uint8Array(track.length);
+    for (let row = 0; row < track.length; row++) slots[row] = slotOf(trace, track, row);
+    return slots;
+  });
 }
 
 /**

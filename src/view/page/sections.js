@@ -12,9 +12,11 @@ function fromBase64(text) {
 
 /** @param {string} name */
 export async function readSection(name) {
-  const holder = document.getElementById(`data-${name}`);
+  const comments = [...document.body.childNodes].filter(node => node instanceof Comment);
+  const holder = comments.find(comment => comment.substringData(0, name.length + 1) === `${name} `);
   if (!holder) throw new Error('the file has been cut short');
-  const deflated = new Response(fromBase64(holder.textContent ?? '')).body;
+  const deflated = new Response(fromBase64(holder.data.slice(name.length + 1))).body;
+  holder.remove();
   const inflated = deflated?.pipeThrough(new DecompressionStream('deflate'));
   return new Uint8Array(await new Response(inflated).arrayBuffer());
 }
@@ -29,6 +31,7 @@ export class Cursor {
   constructor(bytes) {
     this.bytes = bytes;
     this.at = 0;
+    this.single = new Float64Array(1);
   }
 
   get done() {
@@ -36,13 +39,7 @@ export class Cursor {
   }
 
   number() {
-    let byte = this.bytes[this.at++];
-    let value = byte & 127;
-    for (let weight = 128; byte > 127; weight *= 128) {
-      byte = this.bytes[this.at++];
-      value += (byte & 127) * weight;
-    }
-    return value;
+    return this.fill(this.single)[0];
   }
 
   /**
@@ -50,7 +47,20 @@ export class Cursor {
    * @param {Column} column
    */
   fill(column) {
-    for (let i = 0; i < column.length; i++) column[i] = this.number();
+    const {bytes} = this;
+    let {at} = this;
+    for (let i = 0; i < column.length; i++) {
+      let byte = bytes[at++];
+      column[i] = byte;
+      if (byte < 128) continue;
+      let value = byte & 127;
+      for (let weight = 128; byte > 127; weight *= 128) {
+        byte = bytes[at++];
+        value += (byte & 127) * weight;
+      }
+      column[i] = value;
+    }
+    this.at = at;
     return column;
   }
 

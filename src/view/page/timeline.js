@@ -37,7 +37,8 @@ export class Timeline {
     new ResizeObserver(() => this.rearrange()).observe(this.scroller);
     this.paint();
     const suspect = this.lanes.byThread.get(view.trace.summary.findings[0]?.thread);
-    if (suspect) this.scrollTo(suspect);
+    // Far down among thousands of threads, it would be out of all context.
+    if (suspect && suspect.top < 2 * this.scroller.clientHeight) this.scrollTo(suspect);
   }
 
   get width() {

@@ -155,6 +155,16 @@ export class Trace {
   }
 
   /**
+   * "running", or "waiting: fsync /srv/journal"
+   * @param {State} state
+   * @param {number} activity
+   */
+  doing(state, activity) {
+    if (state === 'running') return state;
+    return state === 'runnable' ? 'waiting for a CPU' : `waiting: ${this.waitName(activity)}`;
+  }
+
+  /**
    * Of a row of a thread's states, or of the critical path.
    * @param {Track} track
    * @param {number} row

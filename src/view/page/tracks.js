@@ -174,7 +174,7 @@ export function decodeTracks(bytes, kinds, origin) {
     track.more = narrow();
     track.times = wide();
     track.shortfalls = wide();
-    track.amounts = cursor.number() ? cursor.doubles(length) : null;
+    track.amounts = id.kind === 'counter' ? cursor.doubles(length) : wide();
     tracks.push(track);
   }
   return tracks;

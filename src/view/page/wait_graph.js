@@ -1,7 +1,7 @@
 // Who waited, for what, and on whom: three columns, joined by bands as wide as the time.
 import {cycleFigure} from './cycle.js';
 import {html, nothing, svg} from './dom.js';
-import {duration, shortened} from './format.js';
+import {counted, duration, shortened} from './format.js';
 import {SLICE} from './summary.js';
 import {entry} from './trace.js';
 
@@ -17,6 +17,7 @@ import {entry} from './trace.js';
  */
 
 const MOST_STOPS = 9;
+const LEAST_SHARE = 0.005;
 const WIDTH = 900;
 const COLUMNS = [215, 450, 685];
 const TITLES = ['Who waited', 'For what', 'On whom'];
@@ -88,14 +89,16 @@ function stopsOf(flows, column) {
       flow.longest,
     );
   }
-  const [rest, ...lighter] = [...stops.values()]
-    .sort((a, b) => b.time - a.time)
-    .slice(MOST_STOPS - 1);
+  const heaviest = [...stops.values()].sort((a, b) => b.time - a.time);
+  const total = heaviest.reduce((sum, {time}) => sum + time, 0);
+  const [rest, ...lighter] = heaviest.filter(
+    ({time}, at) => at >= MOST_STOPS - 1 || time < LEAST_SHARE * total,
+  );
   for (const stop of lighter) {
     addTo(rest, stop.time, stop.longest);
     stops.set(stop.name, rest);
   }
-  if (lighter.length) rest.name = `${lighter.length + 1} others`;
+  if (lighter.length) rest.name = counted(lighter.length + 1, 'other');
   return {
     stops,
     inOrder: [...new Set(stops.values())].sort(

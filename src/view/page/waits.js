@@ -1,6 +1,7 @@
 // Who answers for a wait: the thread that held the lock, the one that woke it, and where they were.
+import {entry} from './trace.js';
 
-/** @import {Interval} from './summary.js' */
+/** @import {Interval, State} from './summary.js' */
 /** @import {Trace} from './trace.js' */
 /** @import {Item} from './view.js' */
 
@@ -19,6 +20,26 @@ export function mostOf(trace, kind, thread, interval) {
   const track = trace.track(kind, thread);
   const row = track?.best(interval, (each, share) => track.time(each) * share + 1) ?? -1;
   return track && row >= 0 ? {track, row} : null;
+}
+
+/**
+ * What a thread did in an interval, the most first; each with its longest instance.
+ * @param {Trace} trace
+ * @param {number} thread
+ * @param {Interval} interval
+ */
+export function doingsOf(trace, thread, interval) {
+  const track = trace.track('states', thread);
+  /** @type {Map<string, {name: string, state: State, time: number, item: Item}>} */
+  const doings = new Map();
+  track?.each(interval, (row, share) => {
+    const state = trace.state(track, row);
+    const name = trace.doing(state, track.keys[1][row]);
+    const doing = entry(doings, name, () => ({name, state, time: 0, item: {track, row}}));
+    doing.time += track.time(row) * share;
+    if (track.longest(row) > track.longest(doing.item.row)) doing.item = {track, row};
+  });
+  return [...doings.values()].sort((a, b) => b.time - a.time);
 }
 
 /**
@@ -71,8 +92,8 @@ export function holderDoing(trace, {track, row}, within) {
     from: Math.max(track.start[row], within.from),
     to: Math.min(track.end[row], within.to),
   };
-  const doing = mostOf(trace, 'states', thread, interval);
-  const waited = doing && trace.activities[doing.track.keys[1][doing.row]].stack;
+  const doing = doingsOf(trace, thread, interval).at(0);
+  const waited = doing && trace.activities[doing.item.track.keys[1][doing.item.row]].stack;
   const meanwhile = waited || usualStack(trace, thread, interval);
   if (meanwhile) return {doing, stack: meanwhile, when: 'meanwhile'};
   return {doing, stack: releasedAt || takenAt, when: releasedAt ? 'as it let go' : 'as it took it'};
