@@ -218,3 +218,9 @@ def test_names_stay_text(record, tmp_path):
     trace = record(odd, "repeat", 1, options=probing("leaf"))
     assert places(trace)["leaf"]["module"] == str(odd)
     assert "\x1b" not in weft("info", trace.path).stdout
+
+
+def test_waiting_for_patches_is_not_blamed_on_the_program(bpf, probe):
+    report = probe("*:*", "repeat", 1).report()
+    assert not {finding["class"] for finding in report["findings"]} & {"lock", "sleep"}
+    assert not report["locks"]
