@@ -3,22 +3,24 @@
 #include "base/must.h"
 #include "base/units.h"
 
-#define SHORTEST_PAUSE (200 * MILLISECOND)
+#define SHORTEST_PAUSE (300 * MILLISECOND)
 #define LONGEST_PAUSE (2 * SECOND)
 
-enum {
-	/* The recorder does nothing else meanwhile, so it rests this many times as long. */
-	REST_FACTOR = 10,
-};
-
-static struct weft_error *take_step(struct deepening *deepening,
-				    const struct record_options *options, bool *changed)
+static struct weft_error *analyse(struct deepening *deepening)
 {
 	SCOPED(trace) *trace = NULL;
 	SCOPED(model) *model = NULL;
-	TRY(trace_open(&options->output, 1, &trace));
+	TRY(trace_open(&deepening->path, 1, &trace));
 	TRY(model_read(trace, &(struct trace_filter){ .from = deepening->analysed_until }, &model));
-	*changed = deep_step(&deepening->search, model, options->command && !options->duration);
+	deepening->changed = deep_step(&deepening->search, model, deepening->may_end);
+	deepening->analysed_until = MAX(deepening->analysed_until, model->end);
+	return NULL;
+}
+
+static void *take_step(void *deepening)
+{
+	/* A file that cannot be read yet is no reason to disturb the recording. */
+	error_free(analyse(deepening));
 	return NULL;
 }
 
@@ -38,21 +40,36 @@ static void update_options(const struct deep_search *search, glob_list *patterns
 	*patterns = updated;
 }
 
+static void begin_step(struct deepening *deepening, const struct record_options *options,
+		       uint64_t now)
+{
+	deepening->began = now;
+	deepening->path = options->output;
+	deepening->may_end = options->command && !options->duration;
+	deepening->changed = false;
+	deepening->stepping = pthread_create(&deepening->thread, NULL, take_step, deepening) == 0;
+}
+
 bool deepen(struct deepening *deepening, struct record_options *options,
 	    const struct record_progress *progress)
 {
-	if (progress->paused || progress->elapsed < deepening->analysed_until + deepening->pause)
+	uint64_t now = progress->elapsed, pause = MAX(deepening->pause, SHORTEST_PAUSE);
+	if (!deepening->stepping && !progress->paused && now >= deepening->began + pause)
+		begin_step(deepening, options, now);
+	if (!deepening->stepping || pthread_tryjoin_np(deepening->thread, NULL))
 		return false;
-	uint64_t began = monotonic_now();
-	bool changed = false;
-	/* A file that cannot be read yet is no reason to disturb the recording. */
-	error_free(take_step(deepening, options, &changed));
-	if (changed)
-		update_options(&deepening->search, &options->probes);
 
-	uint64_t pause = changed ? 0 : MIN(deepening->pause * 3 / 2, LONGEST_PAUSE);
-	uint64_t rest = (monotonic_now() - began) * REST_FACTOR;
-	deepening->pause = MAX(MAX(pause, SHORTEST_PAUSE), rest);
-	deepening->analysed_until = progress->elapsed;
-	return changed;
+	deepening->stepping = false;
+	deepening->pause = deepening->changed ? 0 : MIN(pause * 3 / 2, LONGEST_PAUSE);
+	deepening->placed_any |= deepening->changed;
+	if (deepening->changed)
+		update_options(&deepening->search, &options->probes);
+	return deepening->changed;
+}
+
+void deepening_end(struct deepening *deepening)
+{
+	if (deepening->stepping)
+		pthread_join(deepening->thread, NULL);
+	deep_free(&deepening->search);
 }

@@ -107,11 +107,11 @@ static int run(int argc, char **argv)
 		command_usage_error(&why_command,
 				    "--deep reads the trace as it grows, which --flight prevents");
 	bool recorded = recording_run(&why_command, &settings.options, operands, &recording);
-	if (recorded && settings.deep && !watch.deepening.search.probes.count)
+	if (recorded && settings.deep && !watch.deepening.placed_any)
 		cli_note(
 			"--deep placed no probe: it needs a run of a second or more, and a finding "
 			"in a function that has a name");
-	deep_free(&watch.deepening.search);
+	deepening_end(&watch.deepening);
 	/* One rank's trace cannot say whom it waited for. */
 	struct job_place place = job_place();
 	if (recorded && place.ranks > 1 && !place.rank)

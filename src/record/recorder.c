@@ -164,6 +164,9 @@ static struct weft_error *run_rounds(struct recorder *recorder, struct received_
 			hooks->progress(hooks->context, recorder_totals(recorder, now));
 		if (!control_serve(&recorder->control))
 			break;
+		if (hooks->steer &&
+		    hooks->steer(hooks->context, recorder->options, recorder_totals(recorder, now)))
+			error_free(sources_adjust(recorder));
 		flight_tick(recorder);
 		if (now < next_flush)
 			continue;
@@ -172,9 +175,6 @@ static struct weft_error *run_rounds(struct recorder *recorder, struct received_
 		TRY(writer_flush(recorder->writer));
 		triggers_review(&recorder->flight.triggers, recorder->writer,
 				recorder->watermark - recorder->origin);
-		if (hooks->steer &&
-		    hooks->steer(hooks->context, recorder->options, recorder_totals(recorder, now)))
-			error_free(sources_adjust(recorder));
 		if (hooks->observe &&
 		    !hooks->observe(hooks->context, recorder_totals(recorder, now)))
 			break;

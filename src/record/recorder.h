@@ -28,7 +28,7 @@ struct record_hooks {
 	/* Optional: called a few times a second, when the file has just been brought up to date.
 	 * Returning false ends the recording as running out of time does. */
 	bool (*observe)(void *context, const struct record_progress *progress);
-	/* Optional: called as often. It may change the options, and says whether it did. */
+	/* Optional: called every round. It may change the options, and says whether it did. */
 	bool (*steer)(void *context, struct record_options *options,
 		      const struct record_progress *progress);
 	/* Optional, for a flight recording: about once a second, gives the descriptor of a trace of
