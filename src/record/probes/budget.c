@@ -18,10 +18,13 @@
 
 enum {
 	/* For a call that no process has measured, and the bounds of what one may claim. */
-	USUAL_TIMED_CALL = 50,
-	USUAL_COUNTED_CALL = 10,
+	USUAL_TIMED_CALL = 80,
+	USUAL_COUNTED_CALL = 20,
 	DEAREST_CALL = 5000,
-	BACKLOG_LIMIT = 48 << 20, /* about as many hits as the savings pay for */
+	/* A process measures with warm caches and no jumps. Samples of real code show this much
+	 * more. */
+	COLD_FACTOR = 2,
+	BACKLOG_LIMIT = 48 << 20, /* more hits than the savings pay for */
 	HIT_SIZE = sizeof(struct wire_record) + sizeof(uint64_t),
 };
 
@@ -41,7 +44,8 @@ static double call_cost(const struct probes *probes, enum wire_probe_level level
 {
 	uint64_t ticks = probes->arena->probes.call_ticks[level];
 	uint64_t rate = probes->arena->settings.ticks_per_microsecond;
-	double cost = ticks && rate ? (double)(ticks * MICROSECOND) / (double)rate : usual;
+	double cost =
+		ticks && rate ? (double)(COLD_FACTOR * ticks * MICROSECOND) / (double)rate : usual;
 	return MIN(cost, DEAREST_CALL);
 }
 
@@ -125,9 +129,14 @@ static void cut_back(struct probes *probes, const struct costs *costs, double ex
 			(void)vec_push(&expenses, expense);
 	}
 	vec_sort(&expenses, dearest_first);
-	for (size_t i = 0; i < expenses.count && excess > 0; i++) {
-		const struct expense *expense = &expenses.items[i];
-		excess -= expense->cost - thin(probes, expense->probe, costs, expense->cost / time);
+	double dearest_counting = 0;
+	vec_each(expense, &expenses) {
+		/* Such a probe goes first, in the next window, once its counts are known. */
+		if (excess <= 0 || expense->cost < dearest_counting)
+			break;
+		double left = thin(probes, expense->probe, costs, expense->cost / time);
+		dearest_counting = MAX(dearest_counting, left);
+		excess -= expense->cost - left;
 	}
 	vec_free(&expenses);
 }
