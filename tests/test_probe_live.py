@@ -76,7 +76,7 @@ def test_only_calls_made_while_a_probe_is_in_are_counted(start, trace):
     running.finish()
     row = table(trace)["serve"]
     assert (row["calls"], places(trace)["serve"]["method"]) == (5, "patch")
-    assert row["note"].startswith("from ") and "off for a while" in row["note"]
+    assert row["note"].startswith("from ") and row["note"].endswith(", with gaps")
 
 
 @pytest.mark.parametrize("rounds", [5, pytest.param(60, marks=pytest.mark.slow)])
@@ -130,7 +130,7 @@ def test_the_budget_thins_the_hot_probe_and_spares_the_other(start, trace):
     assert all("budget" in change["reason"] for change in info["probe_changes"])
     assert any("thinned" in note for note in info["notes"])
     assert rows["leaf"]["calls"] > rows["leaf"]["timed_calls"] > 0
-    assert rows["leaf"]["note"].startswith("off from")
+    assert rows["leaf"]["note"].startswith("until ")
     assert (rows["serve"]["timed_calls"], rows["serve"]["note"]) == (1, "")
 
 
@@ -149,7 +149,8 @@ def test_calls_are_counted_and_not_lost_while_the_recorder_is_held_up(start, tra
 
 @pytest.mark.parametrize("options", [["--probe-budget", "off"], ["--on-full", "block"]])
 def test_the_budget_can_be_turned_off(record, options):
-    trace = record(calls_program(), "repeat", 1_000_000, options=["--probe", "leaf@count", *options])
+    trace = record(calls_program(), "repeat", 1_000_000,
+                   options=[*probing("leaf@count"), *options])
     assert not trace.info()["probe_changes"]
     assert table(trace)["leaf"]["timed_calls"] == 2_000_000
 

@@ -111,7 +111,7 @@ static struct weft_error *walk(struct tree *tree)
 		TRY(trace_next(tree->trace, &event));
 		if (!event)
 			break;
-		must(vec_cover(&tree->starts, event->thread->index + 1));
+		must(vec_cover(&tree->starts, (size_t)event->thread->index + 1));
 		if (event->type->builtin == EV_function_enter)
 			take_enter(tree, event);
 		else if (event->type->builtin == EV_function_exit)

@@ -14,14 +14,13 @@ static void describe_gaps(const struct probed_function *function, struct text *n
 {
 	if (function->placed_at)
 		text_printf(next_part(note), "from %s", format_time(function->placed_at).text);
-	if (function->least_level != PROBE_TIMING)
-		text_printf(next_part(note), "%s %sfrom %s",
-			    function->least_level == PROBE_OFF ? "off" : "only counted",
-			    function->level == function->least_level ? "" : "for a while ",
-			    format_time(function->reduced_at).text);
-	else if (function->timed < function->calls)
-		text_printf(next_part(note), "%s not timed",
-			    format_count(function->calls - function->timed).text);
+	if (function->removed_at)
+		text_printf(next_part(note), "until %s", format_time(function->removed_at).text);
+	if (function->had_gaps)
+		text_puts(next_part(note), "with gaps");
+	if (function->timed < function->calls)
+		text_printf(next_part(note), "%s timed",
+			    function->timed ? format_count(function->timed).text : "none");
 }
 
 static void fill_probes(struct table *table, struct places *places)

@@ -32,7 +32,10 @@ static void copy_string(struct wire_string *into)
 {
 	/* Volatile, or the compiler might call libc for the loop. */
 	const volatile char *from = (const volatile char *)into->address;
-	into->length = is_readable(into->address) ? 0 : -1;
+	into->length = -1;
+	if (!from || !is_readable(into->address))
+		return;
+	into->length = 0;
 	for (int64_t i = 0; into->length == i && i < WIRE_PROBE_STRING - 1; i++) {
 		if (i && (into->address + i) % PAGE == 0 && !is_readable(into->address + i))
 			return;

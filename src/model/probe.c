@@ -23,9 +23,7 @@ static uint32_t function_number(struct model *model, uint64_t stack_id)
 		must_format("%s\n%s\n%s", frame->module, frame->file, frame->function);
 	number = must(intern(&probed->names, key, strlen(key)));
 	if (number > probed->functions.count)
-		must(vec_push(&probed->functions,
-			      (struct probed_function){ frame, .level = PROBE_TIMING,
-							.least_level = PROBE_TIMING }));
+		must(vec_push(&probed->functions, (struct probed_function){ .frame = frame }));
 	must(map_put(&probed->by_stack, stack_id, number));
 	return number - 1;
 }
@@ -120,15 +118,15 @@ void on_function_tally(const struct arrival *at, const struct ev_function_tally 
 void on_probe_change(const struct arrival *at, const struct ev_probe_change *event)
 {
 	struct probed_function *function = function_of(at->model, event->function);
-	if (event->level < PROBE_OFF || event->level > PROBE_TIMING)
-		return;
-	if (event->level == PROBE_TIMING && function->least_level == PROBE_TIMING)
-		function->placed_at = function->placed_at ?: at->event->time;
-	function->level = event->level;
-	if (event->level < function->least_level) {
-		function->least_level = event->level;
-		function->reduced_at = at->event->time;
+	if (event->level == PROBE_OFF) {
+		function->removed_at = function->removed_at ?: at->event->time;
+	} else {
+		function->had_gaps |= function->removed_at != 0;
+		function->removed_at = 0;
 	}
+	if (event->level == PROBE_TIMING && !function->changed)
+		function->placed_at = at->event->time;
+	function->changed = true;
 }
 
 static int compare_lengths(const void *a, const void *b)

@@ -18,10 +18,10 @@ struct probed_function {
 	uint64_t longest;
 	struct map lengths; /* how many calls took each length, rounded to within 0.4% */
 
-	uint64_t placed_at; /* 0 if that was before the function could be called */
-	enum probe_level level;
-	enum probe_level least_level;
-	uint64_t reduced_at; /* when it fell to that */
+	uint64_t placed_at;  /* 0 if that was before the function could be called */
+	uint64_t removed_at; /* 0 if it is still counted */
+	bool changed;
+	bool had_gaps;
 };
 
 struct open_call {

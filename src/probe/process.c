@@ -47,9 +47,9 @@ bool process_mappings(int32_t pid, code_mappings *out)
 						.offset = line.offset,
 						.device = line.device,
 						.inode = line.inode };
-		struct code_mapping *last = out->count ? vec_last(out) : NULL;
-		if (last && last->inode == mapping.inode && last->offset < mapping.offset)
-			last->end = mapping.end;
+		if (out->count && vec_last(out)->inode == mapping.inode &&
+		    vec_last(out)->offset < mapping.offset)
+			vec_last(out)->end = mapping.end;
 		else if ((mapping.path = strdup(line.path)) && !vec_push(out, mapping))
 			free(mapping.path);
 	}

@@ -269,7 +269,7 @@ static struct weft_error *record_command(struct recorder *recorder)
 
 static struct weft_error *record_attachment(struct recorder *recorder)
 {
-	TRY(run_rounds(recorder, NULL));
+	TRY(run_rounds(recorder, &(struct received_signal){ 0 }));
 	return finish_trace(recorder, conclude(recorder));
 }
 

@@ -75,7 +75,7 @@ static inline __attribute__((always_inline)) long folded_away(long n)
 	return n * n;
 }
 
-static void *repeat(void *count)
+PROBED static void *repeat(void *count)
 {
 	long sum = 0;
 	for (long i = 0; i < (long)count; i++)

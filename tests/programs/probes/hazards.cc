@@ -98,7 +98,7 @@ PROBED static void wait_forever()
 
 PROBED static void *cancelled(void *destroyed)
 {
-	shop::Guard guard{ static_cast<int *>(destroyed) };
+	[[maybe_unused]] shop::Guard guard{ static_cast<int *>(destroyed) };
 	for (;;)
 		wait_forever();
 }
@@ -241,13 +241,13 @@ PROBED static int interpret(const char *code)
 {
 	static void *const labels[] = { &&stop, &&add, &&twice };
 	int value = 1;
-	goto *labels[int(*code++)];
+	goto *labels[static_cast<unsigned char>(*code++)];
 add:
 	value++;
-	goto *labels[int(*code++)];
+	goto *labels[static_cast<unsigned char>(*code++)];
 twice:
 	value *= 2;
-	goto *labels[int(*code++)];
+	goto *labels[static_cast<unsigned char>(*code++)];
 stop:
 	return value;
 }
