@@ -55,6 +55,7 @@ def test_exceptions_jumps_coroutines_and_tail_calls(probe_all, flags, compiler):
     assert rows["is_even"]["calls"] == rows["is_odd"]["calls"]
 
 
+@slow
 def test_the_runtime_libraries_can_be_probed_too(probe_all):
     trace = probe_all(program("probes/hazards.cc"), pattern="*:*")
     assert min(patched_share(trace, module) for module in ("libc.so", "libstdc++")) >= 0.9
