@@ -114,6 +114,13 @@ static void describe_straggler(const struct subject *it, struct finding *finding
 	map_free(&weights);
 }
 
+static bool are_clocks_too_loose(const struct model *model, const struct mpi_function *function)
+{
+	const char *uncertainty = trace_property(model->trace, "clock_uncertainty");
+	uint64_t transferring = function->time - resource_at(model, function->waiting)->waited;
+	return uncertainty && strtod(uncertainty, NULL) * SECOND * function->calls > transferring;
+}
+
 static void describe_transfers(const struct subject *it, struct finding *finding)
 {
 	struct inquiry *inquiry = it->inquiry;
@@ -139,6 +146,9 @@ static void describe_transfers(const struct subject *it, struct finding *finding
 			       finding->resource, format_count(function->calls).text);
 	}
 	add_detail(finding, "stack", phrase_callers(inquiry, it->cause->place, finding->stack));
+	if (!function->is_overhead && are_clocks_too_loose(inquiry->model, function))
+		add_detail(finding, "unsure",
+			   "the clocks are too uncertain to tell this from waiting for other ranks");
 }
 
 bool is_about_mpi(const struct subject *it)

@@ -1,6 +1,7 @@
 #include "trace/align/align.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "base/units.h"
 #include "trace/align/exchange.h"
@@ -63,6 +64,15 @@ static void list_clocks(struct exchange *exchange)
 	}
 }
 
+/* As a property, it passes into a merged file. */
+static void keep_uncertainty(struct exchange *exchange, double uncertainty)
+{
+	char seconds[32];
+	snprintf(seconds, sizeof(seconds), "%.9f", uncertainty / SECOND);
+	exchange->failed |=
+		!catalog_set_property(&exchange->trace->catalog, NULL, "clock_uncertainty", seconds);
+}
+
 static void note_alignment(struct exchange *exchange)
 {
 	struct weft_trace *trace = exchange->trace;
@@ -79,6 +89,8 @@ static void note_alignment(struct exchange *exchange)
 		drift = MAX(drift, fabs(clock->drift));
 	}
 	size_t one_way = trace->clocks.count - bounded - groups - silent;
+	if (bounded)
+		keep_uncertainty(exchange, uncertainty);
 	if (bounded)
 		trace_add_note(
 			trace,

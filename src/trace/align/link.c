@@ -13,7 +13,8 @@
 #define WIDE (400.0 * MICROSECOND)
 
 enum {
-	SEARCH_STEPS = 60
+	SEARCH_STEPS = 60,
+	FEWEST_FOR_TREND = 16,
 };
 
 static double local_time(const struct exchange *exchange, const struct end *end)
@@ -128,23 +129,61 @@ static double greatest_error(const struct link *link, const double drifts[2])
 	return error;
 }
 
+/* The edge of a hull that the points lie closest to, on average. */
+struct trend {
+	double slope;
+	double scatter; /* infinite if there are too few points to tell */
+};
+
+/* Leaves only the hull. */
+static struct trend find_trend(point_list *points)
+{
+	struct point mean = { 0 };
+	size_t count = points->count;
+	vec_each(point, points) {
+		mean.x += point->x / count;
+		mean.y += point->y / count;
+	}
+	keep_lower_hull(points);
+	size_t after = vec_bisect(points, point, point->x > mean.x);
+	if (count < FEWEST_FOR_TREND || !after || after == points->count)
+		return (struct trend){ 0, INFINITY };
+	struct point a = points->items[after - 1], b = points->items[after];
+	double slope = (b.y - a.y) / (b.x - a.x);
+	return (struct trend){ slope, mean.y - a.y - slope * (mean.x - a.x) };
+}
+
+/*
+ * Messages that were waited for run along the edge of the corridor; others lie anywhere beyond it.
+ * So the steadier direction shows the drift, where the corridor's middle would lean to one side.
+ */
+static double likeliest_drift(struct link *link)
+{
+	struct trend out = find_trend(&link->from[0]), back = find_trend(&link->from[1]);
+	const point_list *hull = &link->from[back.scatter < out.scatter];
+	struct trend trend = back.scatter < out.scatter ? (struct trend){ -back.slope, back.scatter } : out;
+	double span = hull->count ? vec_last(hull)->x - hull->items[0].x : 0;
+	return fabs(trend.slope) * span > trend.scatter ? trend.slope : 0;
+}
+
 static void fit(struct link *link, double by_wall)
 {
-	double least = least_lead(link, 0), most = most_lead(link, 0);
+	double likeliest = likeliest_drift(link);
 	if (!link->from[0].count || !link->from[1].count) {
-		link->lead = MIN(MAX(by_wall, least), most);
+		link->lead = MIN(MAX(by_wall, least_lead(link, 0)), most_lead(link, 0));
 		link->uncertainty = INFINITY;
 		return;
 	}
-	double best = least <= most ? 0 : widest_drift(link);
-	double drifts[] = { extreme_drift(link, best, -MOST_DRIFT),
-			    extreme_drift(link, best, MOST_DRIFT) };
-	bool fits = width(link, best) >= 0;
-	link->drift = least <= most || !fits ? best : (drifts[0] + drifts[1]) / 2;
-	link->lead = (least_lead(link, link->drift) + most_lead(link, link->drift)) / 2;
-	if (most - least > WIDE && by_wall >= least && by_wall <= most)
-		link->lead = by_wall;
-	link->uncertainty = fits ? greatest_error(link, drifts) : -width(link, best);
+	double widest = widest_drift(link);
+	double drifts[] = { extreme_drift(link, widest, -MOST_DRIFT),
+			    extreme_drift(link, widest, MOST_DRIFT) };
+	bool plausible = likeliest >= drifts[0] && likeliest <= drifts[1];
+	link->drift = plausible ? likeliest : width(link, 0) >= 0 ? 0 : widest;
+
+	double least = least_lead(link, link->drift), most = most_lead(link, link->drift);
+	bool trusts_wall = most - least > WIDE && by_wall >= least && by_wall <= most;
+	link->lead = trusts_wall ? by_wall : (least + most) / 2;
+	link->uncertainty = least <= most ? greatest_error(link, drifts) : least - most;
 }
 
 /* A collective ties every rank to its first, which spares tying every pair. */
@@ -164,8 +203,6 @@ void make_links(struct exchange *exchange)
 		struct host *first = &exchange->hosts.items[link->hosts[0]];
 		struct host *second = &exchange->hosts.items[link->hosts[1]];
 		first->talks = second->talks = true;
-		keep_lower_hull(&link->from[0]);
-		keep_lower_hull(&link->from[1]);
 		fit(link, first->wall_base - second->wall_base);
 	}
 }

@@ -124,7 +124,8 @@ bool catalog_set_property(struct catalog *catalog, struct file_names *names, con
 {
 	key = intern_string(&catalog->strings, key);
 	value = intern_string(&catalog->strings, value);
-	return key && value &&
+	bool is_new = !names && !map_get(&catalog->first_values, (uintptr_t)key);
+	return key && value && (!is_new || vec_push(&catalog->keys, key)) &&
 	       map_put_pointer(names ? &names->properties : &catalog->first_values, (uintptr_t)key,
 			       value);
 }
