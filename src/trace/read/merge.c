@@ -1,10 +1,11 @@
 /* The events of all the files of a trace as one log: stepping, seeking and following. */
 #include "trace/read/trace.h"
 
-static bool precedes(const struct cursor *a, const struct cursor *b)
+static bool precedes(struct heap_entry left, struct heap_entry right)
 {
-	if (a->event->time != b->event->time)
-		return a->event->time < b->event->time;
+	if (likely(left.time != right.time))
+		return left.time < right.time;
+	const struct cursor *a = left.cursor, *b = right.cursor;
 	if (a->event->context != b->event->context)
 		return a->event->context;
 	/* One file of a recording may end on the very time at which the next begins. */
@@ -15,8 +16,8 @@ static bool precedes(const struct cursor *a, const struct cursor *b)
 
 static void sift_down(struct weft_trace *trace, size_t at)
 {
-	struct cursor **heap = trace->heap;
-	struct cursor *moving = heap[at];
+	struct heap_entry *heap = trace->heap;
+	struct heap_entry moving = heap[at];
 	for (size_t child; (child = 2 * at + 1) < trace->heap_size; at = child) {
 		child += child + 1 < trace->heap_size && precedes(heap[child + 1], heap[child]);
 		if (!precedes(heap[child], moving))
@@ -30,8 +31,10 @@ static void build_heap(struct weft_trace *trace)
 {
 	trace->heap_size = 0;
 	for (size_t i = 0; i < trace->file_count; i++) {
-		if (trace->cursors[i].event)
-			trace->heap[trace->heap_size++] = &trace->cursors[i];
+		struct cursor *cursor = &trace->cursors[i];
+		if (cursor->event)
+			trace->heap[trace->heap_size++] =
+				(struct heap_entry){ cursor->event->time, cursor };
 	}
 	for (size_t i = trace->heap_size / 2; i--;)
 		sift_down(trace, i);
@@ -39,10 +42,12 @@ static void build_heap(struct weft_trace *trace)
 
 static struct weft_error *advance_top(struct weft_trace *trace)
 {
-	struct cursor *top = trace->heap[0];
+	struct cursor *top = trace->heap[0].cursor;
 	struct weft_error *error = cursor_advance_quickly(top) ? NULL : cursor_advance_slowly(top);
 	if (unlikely(!top->event))
 		trace->heap[0] = trace->heap[--trace->heap_size];
+	else
+		trace->heap[0].time = top->event->time;
 	if (trace->heap_size > 1)
 		sift_down(trace, 0);
 	return error;
@@ -61,7 +66,7 @@ static __attribute__((noinline)) struct weft_error *find_next(struct weft_trace 
 		}
 		if (!trace->heap_size)
 			return NULL;
-		const struct weft_event *event = trace->heap[0]->event;
+		const struct weft_event *event = trace->heap[0].cursor->event;
 		if (selection->to && event->time >= trace->stop)
 			return NULL;
 		trace->top_given = true;
@@ -70,7 +75,7 @@ static __attribute__((noinline)) struct weft_error *find_next(struct weft_trace 
 			continue;
 		if (!selection->has_lists || selection_passes(selection, event)) {
 			if (trace->heap_size == 1 && !selection->has_lists && !selection->to)
-				trace->alone = trace->heap[0];
+				trace->alone = trace->heap[0].cursor;
 			trace->time = event->time;
 			*out = event;
 			return NULL;
@@ -121,7 +126,7 @@ uint64_t trace_time(const struct weft_trace *trace)
 
 uint64_t trace_position(const struct weft_trace *trace)
 {
-	uint64_t position = trace->top_given && !trace->heap[0]->event->context;
+	uint64_t position = trace->top_given && !trace->heap[0].cursor->event->context;
 	for (size_t i = 0; i < trace->file_count; i++)
 		position += cursor_position(&trace->cursors[i]);
 	return position;
@@ -148,12 +153,12 @@ struct weft_error *trace_seek_number(struct weft_trace *trace, uint64_t number)
 {
 	TRY(seek(trace, MAX(time_before(trace, number), trace->selection.from), false));
 	for (uint64_t position = trace_position(trace); position < number && trace->heap_size;) {
-		const struct cursor *top = trace->heap[0];
+		const struct cursor *top = trace->heap[0].cursor;
 		position -= cursor_position(top);
 		TRY(advance_top(trace));
 		position += cursor_position(top);
 	}
-	trace->time = trace->heap_size ? trace->heap[0]->event->time : trace_totals(trace).duration;
+	trace->time = trace->heap_size ? trace->heap[0].cursor->event->time : trace_totals(trace).duration;
 	return NULL;
 }
 

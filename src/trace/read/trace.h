@@ -4,6 +4,12 @@
 #include "trace/read/cursor.h"
 #include "trace/read/selection.h"
 
+/* With its event's time, so that sifting a thousand files touches none of their cursors. */
+struct heap_entry {
+	uint64_t time;
+	struct cursor *cursor;
+};
+
 struct weft_trace {
 	struct cursor *cursors;
 	size_t file_count;
@@ -14,7 +20,7 @@ struct weft_trace {
 	bool lacks_ranks;
 
 	/* The cursors that have an event, as a heap with the earliest on top. */
-	struct cursor **heap;
+	struct heap_entry *heap;
 	size_t heap_size;
 	bool top_given; /* its event has been handed out, so it must move on first */
 	uint64_t time;	/* of the last event or seek */
