@@ -80,6 +80,8 @@ def other_flags(file: Path) -> list[str]:
         multiarch = output_of("gcc", "-print-multiarch").strip()
         return [*flags, "--target=bpf", "-ffreestanding", f"-D__TARGET_ARCH_{os.uname().machine}",
                 "-idirafter/usr/include", f"-idirafter/usr/include/{multiarch}"]
+    if "<mpi.h>" in (ROOT / file).read_text():
+        flags += output_of("pkg-config", "--cflags", "ompi-c").replace("-I", "-isystem").split()
     return [*flags, "-D_GNU_SOURCE", "-std=gnu++17" if file.suffix == ".cc" else "-std=gnu11"]
 
 

@@ -83,7 +83,8 @@ def test_a_merged_file_gives_the_report_that_the_folder_does(tmp_path):
 
 
 def test_a_rank_that_is_cut_off(tmp_path):
-    job, _ = generate_job(tmp_path / "job", "allreduce", 4, 20000, offset=3)
+    job, _ = generate_job(tmp_path / "job", "allreduce", 4, 20000, offset=100)
+    whole = job.info()["seconds"]
     path = job.path / "rank-3.weft"
     os.truncate(path, path.stat().st_size * 3 // 4)
     (job.path / "rank-1.weft").write_bytes(b"")
@@ -91,6 +92,7 @@ def test_a_rank_that_is_cut_off(tmp_path):
     assert "The trace of rank 3 is cut off; what came before is used." in report["caveats"]
     assert "There is no trace of rank 1 of 4; the rest are used." in report["caveats"]
     assert report["basis"] == "critical path"
+    assert report["seconds"] == pytest.approx(whole, abs=1e-3)
     assert culprit(report) == ("barrier", 2, "refine_mesh")
 
 

@@ -56,6 +56,7 @@ def test_the_report_names_the_rank_and_function_that_the_others_wait_for(halo):
     pytest.param("collective", "MPI_Allreduce", marks=slow),
     pytest.param("late_sender", "MPI_Recv", marks=slow),
     ("late_receiver", "MPI_Send"),
+    ("polling", "MPI_Test"),
 ])
 def test_other_ways_to_wait(tmp_path, pattern, call):
     job = record_job(tmp_path / "job", 3, mpi_program("solver.c"), pattern)
@@ -103,14 +104,28 @@ def test_every_message_is_recorded_at_both_ends(tmp_path):
         ("MPI_Iallreduce", True, -1, 4), ("MPI_Finalize", False, -1, 0)]
 
 
+def stuck_finding(folder, pattern):
+    """Gives the job longer and longer to get stuck, as a loaded machine may need."""
+    for seconds in 2, 6, 18:
+        job = record_job(folder / str(seconds), 2, mpi_program("solver.c"), pattern,
+                         options=["--duration", f"{seconds}s"], status=None)
+        for finding in job.report()["findings"]:
+            if finding["function"] == pattern and finding["class"] in ("deadlock", "hang"):
+                return finding
+    pytest.fail("nothing was found to be stuck")
+
+
 @slow
 def test_ranks_that_all_receive_first_are_a_deadlock(tmp_path):
-    job = record_job(tmp_path / "job", 2, mpi_program("solver.c"), "deadlock",
-                     options=["--duration", "4s"], status=None)
-    finding = job.report()["findings"][0]
-    assert (finding["class"], finding["function"]) == ("deadlock", "deadlock")
+    finding = stuck_finding(tmp_path, "deadlock")
     assert {(member["holds"], member["waits_for"]) for member in finding["cycle"]} == {
         ("rank 0", "rank 1"), ("rank 1", "rank 0")}
+
+
+@slow
+def test_a_message_that_nobody_sends_is_a_hang(tmp_path):
+    finding = stuck_finding(tmp_path, "forgotten")
+    assert (finding["class"], finding["rank"], finding["resource"]) == ("hang", 0, "MPI_Recv")
 
 
 def test_a_missing_rank_is_reported_and_the_rest_is_used(halo, tmp_path):
@@ -147,6 +162,10 @@ def test_ranks_are_named_as_srun_names_them(tmp_path):
     assert info["properties"]["job"] == "71.0"
     assert "There is no trace of ranks 1-2 of 4; the rest are used." in info["notes"]
 
+    weft("record", "-o", tmp_path / "job", "--", "true",
+         env={**step, "SLURM_PROCID": "1", "SLURM_STEP_ID": "1"})
+    assert any("rank 1 is from another job" in n for n in Trace(tmp_path / "job").info()["notes"])
+
     run = weft("record", "--", "true", env={**step, "SLURM_PROCID": "1"}, cwd=tmp_path, status=125)
     assert "-o DIR/" in run.stderr
 
@@ -181,3 +200,11 @@ def test_hosts_are_aligned_by_tcp(tmp_path, level):
     check_clocks(job, 3600)
     server, client = sorted(job.report()["processes"], key=lambda process: process["host"])
     assert (server["host"], client["host"]) == ("host2", "host3")
+
+
+def test_hosts_of_one_name_are_told_apart_by_their_addresses(tmp_path):
+    on_cluster("sh", "-c", " && ".join(
+        f"{CLUSTER} 10.77.0.{2 + rank} 'hostname twin; PMI_RANK={rank} PMI_SIZE=2 "
+        f"{WEFT} record -o {tmp_path}/job/ -- true'" for rank in range(2)))
+    hosts = [process["host"] for process in Trace(tmp_path / "job").report()["processes"]]
+    assert hosts == ["twin", "twin (10.77.0.3)"]

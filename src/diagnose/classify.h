@@ -37,6 +37,7 @@ enum reason {
 	REASON_ALLOCATING,
 	REASON_FLUSHING,
 	REASON_TRANSFERRING,
+	REASON_JOINING,		 /* starting or ending MPI */
 	REASON_COMMUNICATING,	 /* through MPI */
 	REASON_AWAITING_OUTSIDE, /* something that is not traced */
 	REASON_SLEEPING,
@@ -49,6 +50,11 @@ enum reason {
 	REASON_WEFT, /* the cost of recording, which is never a finding */
 	REASON_COUNT,
 };
+
+static inline bool is_of_mpi(enum reason reason)
+{
+	return reason == REASON_JOINING || reason == REASON_COMMUNICATING;
+}
 
 /* As in JSON, and as in text. */
 const char *class_name(enum finding_class class);

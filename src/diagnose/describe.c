@@ -22,6 +22,7 @@ static const char *const advice_for[REASON_COUNT] = {
 	[REASON_FLUSHING] = "Flush once for many writes, or from a thread that nothing waits for.",
 	[REASON_TRANSFERRING] = "Move less data, or overlap the transfer with other work.",
 	[REASON_COMMUNICATING] = "Send fewer or smaller messages, or overlap them with other work.",
+	[REASON_JOINING] = "Starting and ending MPI has a fixed cost; record a longer run.",
 	[REASON_AWAITING_OUTSIDE] = "Look at the other end, or keep several requests in flight.",
 	[REASON_SLEEPING] = "Wait for the event itself instead of sleeping, or sleep for less.",
 	[REASON_TIMING_OUT] = "Wake the waiter when there is work for it, or shorten the timeout.",

@@ -130,10 +130,9 @@ static void describe_transfers(const struct subject *it, struct finding *finding
 	       function->waiting != it->activity->object)
 		function++;
 	finding->resource = resource_at(inquiry->model, it->activity->object)->name;
-	if (function->is_overhead) {
+	if (job_is_overhead(function->name)) {
 		finding->summary =
 			phrase(inquiry, "%s spends it in %s", it->function, finding->resource);
-		finding->advice = "Starting and ending MPI has a fixed cost; record a longer run.";
 	} else if (job->ranks.count < job->size || job->has_cut_ranks) {
 		finding->summary = phrase(inquiry,
 					  "%s spends it in %s, moving data or waiting for a rank "
@@ -146,9 +145,10 @@ static void describe_transfers(const struct subject *it, struct finding *finding
 			       finding->resource, format_count(function->calls).text);
 	}
 	add_detail(finding, "stack", phrase_callers(inquiry, it->cause->place, finding->stack));
-	if (!function->is_overhead && are_clocks_too_loose(inquiry->model, function))
-		add_detail(finding, "unsure",
-			   "the clocks are too uncertain to tell this from waiting for other ranks");
+	if (!job_is_overhead(function->name) && are_clocks_too_loose(inquiry->model, function))
+		add_detail(
+			finding, "unsure",
+			"the clocks are too uncertain to tell this from waiting for other ranks");
 }
 
 bool is_about_mpi(const struct subject *it)
@@ -156,7 +156,7 @@ bool is_about_mpi(const struct subject *it)
 	const struct model *model = it->inquiry->model;
 	if (it->cause->class == CLASS_BARRIER)
 		return resource_at(model, it->cause->object)->kind == RESOURCE_MPI;
-	return it->cause->reason == REASON_COMMUNICATING && is_in_mpi(model, it->activity);
+	return is_of_mpi(it->cause->reason) && is_in_mpi(model, it->activity);
 }
 
 void describe_mpi(const struct subject *it, struct finding *finding)

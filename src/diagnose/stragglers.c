@@ -11,7 +11,7 @@ static uint32_t barrier_of(const struct survey *survey, const struct blame *blam
 	const struct charge_key *key = &blame->charge->key;
 	if (blame->object || blame->reason == REASON_STRAGGLING ||
 	    blame->reason == REASON_HOLDING || key->kind == CHARGE_QUEUE ||
-	    key->kind == CHARGE_WAKING || blame->reason == REASON_COMMUNICATING)
+	    key->kind == CHARGE_WAKING || is_of_mpi(blame->reason))
 		return 0;
 	return survey->ties.threads[key->thread].barrier;
 }

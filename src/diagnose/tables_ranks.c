@@ -44,7 +44,7 @@ static void fill_mpi_calls(struct table *table, struct places *places)
 {
 	vec_each(function, &places->model->job.functions) {
 		const struct resource *waiting = resource_at(places->model, function->waiting);
-		table_text(table, waiting->name);
+		table_text(table, function->name);
 		table_number(table, function->calls);
 		table_number(table, function->time);
 		table_number(table, waiting->waited);

@@ -105,8 +105,9 @@ static void unite_ranks(struct ties *ties, const struct model *model)
 {
 	uint32_t barrier = 0;
 	vec_each(function, &model->job.functions) {
-		if (!function->is_overhead && resource_at(model, function->waiting)->waited >
-						      resource_at(model, barrier)->waited)
+		if (!job_is_overhead(function->name) &&
+		    resource_at(model, function->waiting)->waited >
+			    resource_at(model, barrier)->waited)
 			barrier = function->waiting;
 	}
 	uint32_t first = 0;

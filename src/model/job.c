@@ -27,13 +27,16 @@ static bool is_init(const char *name)
 	return strncmp(name, "MPI_Init", strlen("MPI_Init")) == 0;
 }
 
+bool job_is_overhead(const char *function)
+{
+	return is_init(function) || strcmp(function, "MPI_Finalize") == 0;
+}
+
 static uint32_t function_named(struct model *model, const char *name)
 {
 	struct job *job = &model->job;
 	if (!map_get(&job->function_by_name, (uintptr_t)name)) {
-		struct mpi_function function = {
-			.is_overhead = is_init(name) || strcmp(name, "MPI_Finalize") == 0,
-		};
+		struct mpi_function function = { .name = name };
 		function.waiting = model_new_resource(model, RESOURCE_MPI, name);
 		function.transferring = model_new_resource(model, RESOURCE_MPI, name);
 		must(vec_push(&job->functions, function));
@@ -46,8 +49,12 @@ void on_mpi_enter(const struct arrival *at, const struct ev_mpi_enter *event)
 {
 	struct mpi_thread *mpi = job_thread(at->thread);
 	const char *name = model_string(at->model, event->function);
+	uint64_t earliest = mpi->calls.count ? vec_last(&mpi->calls)->end : at->thread->start;
+	uint64_t start = at->time - MIN(event->polled, at->time - earliest);
+	if (event->polled)
+		at->thread->samples.count = thread_sample_from(at->thread, start);
 	/* A call whose exit was lost is left with no length. */
-	must(vec_push(&mpi->calls, (struct mpi_call){ at->time, at->time, at->time,
+	must(vec_push(&mpi->calls, (struct mpi_call){ start, start, start,
 						      .function = function_named(at->model, name),
 						      .site = at->event->stack }));
 	mpi->inside = true;
@@ -170,7 +177,7 @@ static void splice_call(struct model *model, struct splice *splice, const struct
 					       call->waker, .state = STATE_BLOCKED });
 	wait.object = function->transferring;
 	uint32_t transfer = model_activity(model, &wait);
-	if (!function->is_overhead)
+	if (!job_is_overhead(function->name))
 		copy_slices(splice, call->ready, call->end, transfer);
 	else if (call->ready < call->end)
 		append(splice, (struct slice){ call->ready, transfer, .state = STATE_BLOCKED });

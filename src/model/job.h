@@ -24,11 +24,11 @@ struct rank {
 };
 
 struct mpi_function {
-	uint32_t waiting; /* two resources, both with the function's name */
+	const char *name;
+	uint32_t waiting; /* two resources, both with that name */
 	uint32_t transferring;
 	uint64_t calls;
 	uint64_t time;
-	bool is_overhead; /* it starts or ends MPI */
 };
 
 struct mpi_call {
@@ -71,6 +71,9 @@ static inline struct rank *job_rank(const struct job *job, uint32_t process)
 	uint32_t number = map_get(&job->rank_by_process, process);
 	return number ? &job->ranks.items[number - 1] : NULL;
 }
+
+/* Whether the function of this name starts or ends MPI. */
+bool job_is_overhead(const char *function);
 
 /* Within a call of MPI, these events tell only of its spinning. */
 static inline bool job_hides(const struct weft_type *type)

@@ -4,11 +4,11 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "base/must.h"
 #include "base/units.h"
 #include "record/caller.h"
 
@@ -50,7 +50,8 @@ static struct weft_error *make_folder(const struct record_options *options)
 	if (!folder)
 		return error_no_memory();
 	if (mkdir(folder, S_IRWXU))
-		return errno == EEXIST ? NULL : error_from_errno("cannot make the folder %s", folder);
+		return errno == EEXIST ? NULL
+				       : error_from_errno("cannot make the folder %s", folder);
 	struct caller caller;
 	if (!options->as_root && caller_find(&caller) && lchown(folder, caller.uid, caller.gid) &&
 	    errno != EPERM)
@@ -81,9 +82,13 @@ struct weft_error *job_choose_output(const struct record_options *options, bool 
 	struct utsname machine = { 0 };
 	uname(&machine);
 	const char *slash = output[strlen(output) - 1] == '/' ? "" : "/";
-	*path = place.ranks ? must_format("%s%srank-%u.weft", output, slash, place.rank)
-			    : must_format("%s%s-%d.weft", output, machine.nodename, getpid());
-	return NULL;
+	int length = place.ranks
+			     ? asprintf(path, "%s%srank-%u.weft", output, slash, place.rank)
+			     : asprintf(path, "%s%s-%d.weft", output, machine.nodename, getpid());
+	if (length >= 0)
+		return NULL;
+	*path = NULL;
+	return error_no_memory();
 }
 
 bool job_may_use_mpi(const struct record_options *options)
@@ -130,17 +135,18 @@ void job_write_properties(struct writer *writer)
 	struct job_place place = job_place();
 	if (!place.ranks)
 		return;
-	SCOPED(string) *rank = must_format("%u", place.rank);
-	SCOPED(string) *ranks = must_format("%u", place.ranks);
-	writer_property(writer, "rank", rank);
-	writer_property(writer, "ranks", ranks);
+	char text[64];
+	snprintf(text, sizeof(text), "%u", place.rank);
+	writer_property(writer, "rank", text);
+	snprintf(text, sizeof(text), "%u", place.ranks);
+	writer_property(writer, "ranks", text);
 	write_address(writer);
 
 	const char *slurm_job = getenv("SLURM_JOB_ID"), *slurm_step = getenv("SLURM_STEP_ID");
 	if (getenv("PMIX_NAMESPACE")) {
 		writer_property(writer, "job", getenv("PMIX_NAMESPACE"));
 	} else if (slurm_job && slurm_step) {
-		SCOPED(string) *job = must_format("%s.%s", slurm_job, slurm_step);
-		writer_property(writer, "job", job);
+		snprintf(text, sizeof(text), "%s.%s", slurm_job, slurm_step);
+		writer_property(writer, "job", text);
 	}
 }

@@ -17,7 +17,8 @@ bool job_may_use_mpi(const struct record_options *options);
  * If the output ends in a slash, makes that folder and gives this recorder's file in it, for the
  * caller to free. Else gives NULL. `chosen` is whether the user named the output.
  */
-struct weft_error *job_choose_output(const struct record_options *options, bool chosen, char **path);
+struct weft_error *job_choose_output(const struct record_options *options, bool chosen,
+				     char **path);
 
 /* Labels a rank's trace with its job, its rank, the number of ranks and the host's address. */
 void job_write_properties(struct writer *writer);

@@ -37,7 +37,8 @@ struct wire_mpi {
 	uint64_t communicator;
 	uint64_t request;
 	uint64_t bytes;
-	int32_t peer; /* within the communicator; negative for none */
+	uint64_t polled_since; /* a stamp, or 0 */
+	int32_t peer;	       /* within the communicator; negative for none */
 	int32_t tag;
 	uint16_t function;
 	uint16_t persistent;

@@ -16,7 +16,11 @@ static int described_key = MPI_KEYVAL_INVALID;
 
 bool is_open_mpi(void)
 {
-	static _Atomic enum { UNKNOWN, YES, NO } known;
+	static _Atomic enum {
+		UNKNOWN,
+		YES,
+		NO
+	} known;
 	if (unlikely(known == UNKNOWN)) {
 		struct next_function marker = { .name = "ompi_mpi_comm_world" };
 		known = next_find(&marker, &(uintptr_t){ 0 }) ? YES : NO;

@@ -8,12 +8,13 @@
 #include "guest/budget.h"
 #include "guest/libc/calls.h"
 #include "guest/mpi/communicators.h"
+#include "guest/mpi/polls.h"
 #include "guest/next.h"
 #include "wire/mpi.h"
 
 #include <stdlib.h>
 
-#define WORDS                                                                                    \
+#define WORDS                                                                                   \
 	long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, \
 		long l
 
@@ -44,7 +45,7 @@ static const struct mpi_shape {
 	uint8_t buffer;	      /* if this is MPI_IN_PLACE, count and type mean nothing */
 	uint8_t count;	      /* of elements, or of requests */
 	uint8_t type;
-	uint8_t peer; /* or root */
+	uint8_t peer;	/* or root */
 	uint8_t source; /* of a call that also sends */
 	uint8_t tag;
 	uint8_t request;
@@ -63,8 +64,11 @@ struct call {
 	enum wire_mpi_function function;
 	int (*real)(WORDS);
 	uintptr_t site;
+	uint64_t since;		     /* when its wait began; 0 if it has none */
 	long at[1 + MOST_ARGUMENTS]; /* by position; at[0] is 0 */
 };
+
+static THREAD_LOCAL struct polls polls;
 
 static int forward(const struct call *call)
 {
@@ -90,9 +94,29 @@ static void write_done(uintptr_t request, const MPI_Status *status)
 	write_record(WIRE_MPI_DONE, guest_stamp(), done);
 }
 
-static bool completed_nothing(const struct call *call, const struct mpi_shape *shape)
+static bool is_test(const struct mpi_shape *shape)
 {
-	return shape->flag && !*(int *)call->at[shape->flag];
+	return !shape->blocks && (shape->flag || shape->done);
+}
+
+/* A test that ends a loop of them is written as a call that began with the loop. */
+static bool has_completed(struct call *call, const struct mpi_shape *shape)
+{
+	if (!is_test(shape))
+		return true;
+	uint64_t stamp = guest_stamp();
+	if (!*(int *)call->at[shape->flag ? shape->flag : shape->done]) {
+		polls.until = stamp;
+		return false;
+	}
+	call->since = polls_end(&polls, stamp);
+	if (call->since)
+		write_record(WIRE_MPI_ENTER, stamp,
+			     (struct wire_mpi){ .site = call->site,
+						.polled_since = call->since,
+						.peer = -1,
+						.function = call->function });
+	return true;
 }
 
 static struct wire_mpi describe_call(const struct call *call, const struct mpi_shape *shape)
@@ -120,8 +144,10 @@ static struct wire_mpi describe_call(const struct call *call, const struct mpi_s
 static enum wire_mpi_kind first_kind(enum action action)
 {
 	static const enum wire_mpi_kind kinds[] = {
-		[SEND] = WIRE_MPI_SEND,	    [RECEIVE] = WIRE_MPI_RECEIVE,
-		[PROBE] = WIRE_MPI_PROBE,   [EXCHANGE] = WIRE_MPI_SEND,
+		[SEND] = WIRE_MPI_SEND,
+		[RECEIVE] = WIRE_MPI_RECEIVE,
+		[PROBE] = WIRE_MPI_PROBE,
+		[EXCHANGE] = WIRE_MPI_SEND,
 		[COLLECTIVE] = WIRE_MPI_COLLECTIVE,
 	};
 	return kinds[action];
@@ -154,7 +180,7 @@ static int operate(struct call *call, const struct mpi_shape *shape, struct wire
 	if (shape->action == EXCHANGE)
 		write_record(WIRE_MPI_RECEIVE, guest_stamp(), receive);
 	int error = forward(call);
-	if (error || completed_nothing(call, shape))
+	if (error || !has_completed(call, shape))
 		return error;
 
 	if (!shape->blocks)
@@ -213,7 +239,7 @@ static int complete(struct call *call, const struct mpi_shape *shape)
 		call->at[shape->status] = (long)statuses;
 
 	int error = forward(call);
-	if (!error && !completed_nothing(call, shape))
+	if (!error && has_completed(call, shape))
 		write_completions(call, shape, requests, count);
 	if (room != few)
 		free(room);
@@ -246,28 +272,37 @@ static void write_entry(const struct call *call, const struct mpi_shape *shape, 
 	write_record(WIRE_MPI_ENTER, stamp, record);
 }
 
-static int record_call(struct call *call)
+static void write_exit(const struct call *call, struct wire_mpi record, int error)
 {
 	static THREAD_LOCAL uint64_t debt;
 
-	const struct mpi_shape *shape = &shapes[call->function];
-	struct wire_mpi record = describe_call(call, shape);
-	if (!shape->blocks)
-		return act(call, shape, record);
-
-	if (guest.settings.accounts_cpu_time)
-		account_cpu_time(guest_stamp());
-	uint64_t since = guest_stamp();
-	write_entry(call, shape, since, record);
-	int error = act(call, shape, record);
 	/* What the spinning used must not pass for the work that follows. */
 	if (guest.settings.accounts_cpu_time)
 		account_cpu_time(guest_stamp());
 	uint64_t stamp = guest_stamp();
-	if (earns_stack(&debt, stamp - since))
+	if (earns_stack(&debt, stamp - call->since))
 		guest_write_stack(stamp);
 	record.tag = error;
 	write_record(WIRE_MPI_EXIT, stamp, record);
+}
+
+static int record_call(struct call *call)
+{
+	const struct mpi_shape *shape = &shapes[call->function];
+	if (is_test(shape))
+		polls_begin_test(&polls, guest_stamp());
+	else
+		polls = (struct polls){ 0 };
+	struct wire_mpi record = describe_call(call, shape);
+	if (shape->blocks) {
+		if (guest.settings.accounts_cpu_time)
+			account_cpu_time(guest_stamp());
+		call->since = guest_stamp();
+		write_entry(call, shape, call->since, record);
+	}
+	int error = act(call, shape, record);
+	if (call->since)
+		write_exit(call, record, error);
 	return error;
 }
 
@@ -284,15 +319,17 @@ static NOINLINE int call_mpi(struct call *call)
 	return error;
 }
 
-#define WRAPPER(symbol, function)                                                          \
-	EXPORT int wrap_##symbol(WORDS) __asm__(#symbol);                                  \
-	int wrap_##symbol(WORDS)                                                           \
-	{                                                                                  \
-		static struct next_function next = { .name = #symbol };                    \
-		return call_mpi(&(struct call){ function,                                  \
-						next_address(&next),                       \
-						(uintptr_t)__builtin_return_address(0),    \
+#define WRAPPER(symbol, function)                                                             \
+	EXPORT int wrap_##symbol(WORDS) __asm__(#symbol);                                     \
+	int wrap_##symbol(WORDS)                                                              \
+	{                                                                                     \
+		static struct next_function next = { .name = #symbol };                       \
+		return call_mpi(&(struct call){ function,                                     \
+						next_address(&next),                          \
+						(uintptr_t)__builtin_return_address(0),       \
+						0,                                            \
 						{ 0, a, b, c, d, e, f, g, h, i, j, k, l } }); \
 	}
-#define FUNCTION(name, ...) WRAPPER(MPI_##name, WIRE_MPI_##name) WRAPPER(PMPI_##name, WIRE_MPI_##name)
+#define FUNCTION(name, ...) \
+	WRAPPER(MPI_##name, WIRE_MPI_##name) WRAPPER(PMPI_##name, WIRE_MPI_##name)
 #include "wire/mpi.def"

@@ -49,6 +49,7 @@ struct rank {
 };
 
 struct mpi {
+	struct guests *guests;
 	struct recorder *recorder;
 	struct map ranks; /* by pid */
 };
@@ -174,8 +175,9 @@ static bool start_request(struct arrival *at, struct request *request)
 						     communicator->parties, request->peer,
 						     made->bytes });
 	} else if (request->kind == WIRE_MPI_SEND && request->peer >= 0) {
-		request->sequence = count_in(&at->rank->messages,
-					     message_key(request, true, request->peer, made->tag), 1);
+		request->sequence =
+			count_in(&at->rank->messages,
+				 message_key(request, true, request->peer, made->tag), 1);
 		write_event(at, EV_mpi_send, at->record.site,
 			    &(struct ev_mpi_send){ request->peer, made->tag, communicator->number,
 						   request->sequence, made->bytes });
@@ -192,13 +194,14 @@ static void write_receive(struct arrival *at, const struct request *request)
 	bool probe = request->kind == WIRE_MPI_PROBE;
 	uint64_t key = message_key(request, false, peer, status->tag);
 	write_event(at, EV_mpi_receive, 0,
-		    &(struct ev_mpi_receive){ .peer = peer,
-					      .tag = status->tag,
-					      .communicator = request->communicator,
-					      .sequence = count_in(&at->rank->messages, key, !probe),
-					      .bytes = status->bytes,
-					      .posted = at->head.time - MIN(request->started, at->head.time),
-					      .probe = probe });
+		    &(struct ev_mpi_receive){
+			    .peer = peer,
+			    .tag = status->tag,
+			    .communicator = request->communicator,
+			    .sequence = count_in(&at->rank->messages, key, !probe),
+			    .bytes = status->bytes,
+			    .posted = at->head.time - MIN(request->started, at->head.time),
+			    .probe = probe });
 }
 
 static void finish_request(struct arrival *at, struct request *request)
@@ -249,6 +252,14 @@ static int32_t awaited_peer(const struct arrival *at)
 	return in_world(at->rank, at->record.communicator, at->record.peer);
 }
 
+static uint64_t time_polled(const struct mpi *mpi, const struct arrival *at)
+{
+	if (!at->record.polled_since)
+		return 0;
+	uint64_t since = guests_time(mpi->guests, at->record.polled_since);
+	return at->head.time - MIN(since, at->head.time);
+}
+
 static bool handle_mpi(void *state, struct guest_task *task, struct guest_event *event)
 {
 	struct mpi *mpi = state;
@@ -270,10 +281,12 @@ static bool handle_mpi(void *state, struct guest_task *task, struct guest_event 
 
 	const struct weft_bytes *function = &function_names[record->function];
 	if (event->kind == WIRE_MPI_JOINED)
-		write_event(&at, EV_mpi_init, 0, &(struct ev_mpi_init){ record->peer, record->tag });
+		write_event(&at, EV_mpi_init, 0,
+			    &(struct ev_mpi_init){ record->peer, record->tag });
 	else if (event->kind == WIRE_MPI_ENTER)
 		write_event(&at, EV_mpi_enter, record->site,
-			    &(struct ev_mpi_enter){ function, awaited_peer(&at) });
+			    &(struct ev_mpi_enter){ function, awaited_peer(&at),
+						    time_polled(mpi, &at) });
 	else if (event->kind == WIRE_MPI_EXIT)
 		write_event(&at, EV_mpi_exit, 0, &(struct ev_mpi_exit){ function, record->tag });
 	else
@@ -286,6 +299,7 @@ static struct weft_error *open_mpi(struct guests *guests, void **state)
 	struct mpi *mpi = calloc(1, sizeof(*mpi));
 	if (!mpi)
 		return error_no_memory();
+	mpi->guests = guests;
 	mpi->recorder = guests_recorder(guests);
 	*state = mpi;
 	return NULL;

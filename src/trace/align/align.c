@@ -43,8 +43,11 @@ static void set_clocks(struct exchange *exchange)
 		cursor->clock.drift = host->rate - 1;
 		cursor->clock.offset =
 			host->base + whole(host_time(host, cursor->clock.offset - host->wall_base));
-		earliest = MIN(earliest, clock_line(&cursor->clock, cursor->file.header.start));
+		if (cursor->file.events)
+			earliest = MIN(earliest,
+				       clock_line(&cursor->clock, cursor->file.header.start));
 	}
+	earliest = earliest == INT64_MAX ? 0 : earliest;
 	for (size_t i = 0; i < trace->file_count; i++)
 		trace->cursors[i].clock.offset -= earliest;
 	trace->wall += trace->wall ? earliest : 0;
@@ -69,8 +72,8 @@ static void keep_uncertainty(struct exchange *exchange, double uncertainty)
 {
 	char seconds[32];
 	snprintf(seconds, sizeof(seconds), "%.9f", uncertainty / SECOND);
-	exchange->failed |=
-		!catalog_set_property(&exchange->trace->catalog, NULL, "clock_uncertainty", seconds);
+	exchange->failed |= !catalog_set_property(&exchange->trace->catalog, NULL,
+						  "clock_uncertainty", seconds);
 }
 
 static void note_alignment(struct exchange *exchange)

@@ -161,7 +161,8 @@ static double likeliest_drift(struct link *link)
 {
 	struct trend out = find_trend(&link->from[0]), back = find_trend(&link->from[1]);
 	const point_list *hull = &link->from[back.scatter < out.scatter];
-	struct trend trend = back.scatter < out.scatter ? (struct trend){ -back.slope, back.scatter } : out;
+	struct trend trend =
+		back.scatter < out.scatter ? (struct trend){ -back.slope, back.scatter } : out;
 	double span = hull->count ? vec_last(hull)->x - hull->items[0].x : 0;
 	return fabs(trend.slope) * span > trend.scatter ? trend.slope : 0;
 }

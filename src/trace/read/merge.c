@@ -158,7 +158,8 @@ struct weft_error *trace_seek_number(struct weft_trace *trace, uint64_t number)
 		TRY(advance_top(trace));
 		position += cursor_position(top);
 	}
-	trace->time = trace->heap_size ? trace->heap[0].cursor->event->time : trace_totals(trace).duration;
+	trace->time = trace->heap_size ? trace->heap[0].cursor->event->time
+				       : trace_totals(trace).duration;
 	return NULL;
 }
 

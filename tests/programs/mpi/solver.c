@@ -77,11 +77,28 @@ static NAMED void halo(void)
 	MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
 }
 
+static NAMED void polling(void)
+{
+	MPI_Request request;
+	MPI_Ibarrier(MPI_COMM_WORLD, &request);
+	for (int done = 0; !done;)
+		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
 /* Everybody receives first. */
 static NAMED void deadlock(void)
 {
 	MPI_Recv(incoming, 8, MPI_CHAR, (rank + 1) % ranks, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	MPI_Send(outgoing, 8, MPI_CHAR, (rank + ranks - 1) % ranks, 0, MPI_COMM_WORLD);
+}
+
+/* The first rank waits for a message that nobody sends. */
+static NAMED void forgotten(void)
+{
+	if (!rank)
+		MPI_Recv(incoming, 8, MPI_CHAR, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD,
+			 MPI_STATUS_IGNORE);
+	relax();
 }
 
 int main(int argc, char **argv)
@@ -90,9 +107,13 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*exchange)(void);
 	} patterns[] = {
-		{ "collective", collective },	    { "late_sender", late_sender },
-		{ "late_receiver", late_receiver }, { "halo", halo },
+		{ "collective", collective },
+		{ "late_sender", late_sender },
+		{ "late_receiver", late_receiver },
+		{ "halo", halo },
+		{ "polling", polling },
 		{ "deadlock", deadlock },
+		{ "forgotten", forgotten },
 	};
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
