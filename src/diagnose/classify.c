@@ -167,7 +167,9 @@ static enum reason reason_for_wait(const struct model *model, const struct activ
 	if (waits_for_lock(model, wait))
 		return REASON_HOLDING;
 	if (is_in_mpi(model, wait))
-		return job_is_overhead(resource_at(model, wait->object)->name) ? REASON_JOINING : REASON_COMMUNICATING;
+		return job_is_overhead(resource_at(model, wait->object)->name)
+			       ? REASON_JOINING
+			       : REASON_COMMUNICATING;
 	if (waits_for_recorder(model, wait))
 		return REASON_WEFT;
 	if (call == CALL_SLEEP)
