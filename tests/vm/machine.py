@@ -21,7 +21,7 @@ from harness import BUILD, ROOT, WEFT
 IMAGES = BUILD / "vm"
 MAILBOX_BYTES = 512 << 20
 DISK_BYTES = 32 << 20
-BOOT_SECONDS = 120
+BOOT_SECONDS = 300
 
 
 def make_initramfs(folder):
@@ -75,7 +75,8 @@ class Machine:
             "-display", "none", "-nic", "none", "-accel", "tcg", "-cpu", "Nehalem",
             "-smp", "2", "-m", "1G", "-serial", "file:console", "-serial", "stdio",
             "-kernel", IMAGES / "vmlinuz", "-initrd", "initramfs",
-            "-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests",
+            "-append",
+            "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check",
             "-device", "nvme,serial=weft",
             "-drive", "file=mailbox,format=raw,if=none,cache=unsafe,id=mailbox",
             "-device", "nvme-ns,drive=mailbox",
@@ -132,7 +133,7 @@ class Machine:
                 for stream in ("stdout", "stderr")
             ]
 
-    def run(self, script, folder, files=(), timeout=60):
+    def run(self, script, folder, files=(), timeout=300):
         if not self.qemu:
             self.boot()
         self.send(script, folder, files)
