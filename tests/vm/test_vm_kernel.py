@@ -57,7 +57,7 @@ def test_the_whole_system(vm, tmp_path):
         weft record -a --kernel default,irq,softirq,process & weft=$!
         {BEGUN}
         {program('kernel/classes.c')} interrupts >/dev/null
-        umount /disk; mount -t ext4 /dev/nvme0n2 /disk
+        umount /disk; mount /disk
         chvt 2
         kill $weft; wait $weft; kill $old; echo $old $weft""")
     old, weft = map(int, run.stdout.split())
