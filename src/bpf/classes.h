@@ -213,7 +213,7 @@ static __always_inline int record_expiry(uint64_t timer)
 	return 0;
 }
 
-/* Two programs, since one kind interrupts the other, and the kernel skips a program that is busy. */
+/* Two programs, since one kind interrupts the other, and the kernel skips a busy program. */
 SEC("raw_tp")
 int class_precise_expiry(uint64_t *context)
 {

@@ -41,7 +41,8 @@ def test_every_class_on_a_real_disk(vm, tmp_path):
 def test_swapping_and_waiting_for_pages(vm, tmp_path):
     workload = program("kernel/classes.c")
     run = vm(f"""
-        cd /disk; dd if=/dev/zero of=swap bs=1M count=1; chmod 600 swap; mkswap swap >&2; swapon swap
+        cd /disk; dd if=/dev/zero of=swap bs=1M count=1; chmod 600 swap
+        mkswap swap >&2; swapon swap
         weft record --kernel memory --freq 0 -o {tmp_path}/t.weft -- \\
             sh -c '{workload} swapping; {workload} write_back'
         swapoff swap; rm swap""")

@@ -13,7 +13,11 @@
 #include <unistd.h>
 
 /* Keeps a function's name and its frame, whatever the optimizer thinks. */
+#ifdef __clang__
+#define FRAME __attribute__((noinline, disable_tail_calls))
+#else
 #define FRAME __attribute__((noinline, optimize("no-optimize-sibling-calls", "no-ipa-icf")))
+#endif
 
 struct scenario {
 	const char *name;
