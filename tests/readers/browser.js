@@ -23,14 +23,12 @@ for await (const line of createInterface({input: process.stdin})) {
   const [path, ...parameters] = JSON.parse(line);
   const names = path.split('.');
   const method = names.pop();
-  const reply = await names
-    .reduce((object, name) => object[name], page)
-    [method](...parameters)
+  const target = names.reduce((object, name) => object[name], page);
+  const reply = await target[method](...parameters).then(
     // Handles to things in the browser are of no use outside.
-    .then(
-      result => ({result: result?._guid ? null : result}),
-      error => ({error: error.message}),
-    );
+    result => ({result: result?._guid ? null : result}),
+    error => ({error: error.message}),
+  );
   console.log(JSON.stringify({...reply, complaints: complaints.splice(0)}));
 }
 await browser.close();

@@ -123,11 +123,10 @@ export function paintRuler(canvas, {window, marked}, palette, width) {
     context.fillStyle = palette.faint;
     context.fillText(time ? moment(time, step, window.to) : '0', place(time) + 5, 13);
   }
-  if (!marked || marked.to < window.from || marked.from > window.to) return;
-  if (marked.from <= window.from && marked.to >= window.to) return;
+  if (!marked || marked.from < window.from || marked.to > window.to) return;
   const text = duration(marked.to - marked.from);
   const half = context.measureText(text).width / 2 + 7;
-  const middle = (Math.max(place(marked.from), 0) + Math.min(place(marked.to), width)) / 2;
+  const middle = place((marked.from + marked.to) / 2);
   const x = Math.min(Math.max(middle, half), width - half);
   context.fillStyle = palette.accent;
   context.beginPath();

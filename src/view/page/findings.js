@@ -36,6 +36,14 @@ function prose(sentence) {
 }
 
 /**
+ * The report's wide gaps stay a little wider, and a time stays on one line with its unit.
+ * @param {string} text
+ */
+function spaced(text) {
+  return text.replace(/ {2,}/g, ' \u2009').replace(/(\d) ([mun]?s)\b/g, '$1\u00a0$2');
+}
+
+/**
  * @param {string} kind
  * @param {() => void} action
  * @param {Child[]} children
@@ -83,7 +91,7 @@ function findingCard(view, finding) {
           'lines',
           ...finding.details.flatMap(([label, text]) => [
             html('span', 'label', label),
-            html('span', '', ...prose(text.replace(/ {2,}/g, ' \u2009'))),
+            html('span', '', ...prose(spaced(text))),
           ]),
         ),
       finding.speedup >= LEAST_SPEEDUP &&
