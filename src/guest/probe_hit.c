@@ -1,8 +1,6 @@
 /* What happens each time that a thread passes a probe's site. */
 #include "guest/probe.h"
 
-#include <errno.h>
-
 enum {
 	DWARF_SP = 7,
 	PAGE = 4096,
@@ -18,15 +16,6 @@ static _Atomic uint32_t detour_probes[PROBE_DETOURS];
 static THREAD_LOCAL uint64_t missed;
 /* Set while the hook is in libc, whose functions may have probes too. */
 static THREAD_LOCAL bool guarded;
-
-/* The kernel reads the mask before it objects to the rest, and no seccomp filter minds the call. */
-static bool is_readable(uint64_t address)
-{
-	const long no_such_operation = -1;
-	address &= ~(sizeof(uint64_t) - 1);
-	return address &&
-	       SYSCALL(rt_sigprocmask, no_such_operation, address, 0, sizeof(uint64_t)) == -EINVAL;
-}
 
 static void copy_string(struct wire_string *into)
 {

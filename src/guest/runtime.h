@@ -48,7 +48,7 @@ struct guest_process {
 	struct wire_settings settings;
 	uint32_t image;
 	/* The program has set a seccomp filter, which may kill it for a call that it does not
-	 * expect. From then on recording makes no system call but a futex wait. */
+	 * expect. From then on wrappers and events make no system call but a futex wait. */
 	_Atomic bool sandboxed;
 	/* Optional: called in each thread that has a slot, as it ends. */
 	void (*thread_ends)(struct guest_thread *thread);

@@ -7,7 +7,6 @@
  */
 #include "guest/internal.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <sys/uio.h>
 
@@ -24,12 +23,6 @@ static THREAD_LOCAL struct {
 	uintptr_t high;
 	bool whole; /* the page below cannot be read */
 } known;
-
-static bool readable(uintptr_t page)
-{
-	/* The kernel fetches the signal set before it finds the request senseless. */
-	return SYSCALL(rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) == -EINVAL;
-}
 
 static uintptr_t page_of(uintptr_t address)
 {
@@ -58,7 +51,7 @@ static void explore(uintptr_t address)
 	}
 	while (address < known.low && !known.whole && near_below(address, known.high)) {
 		uintptr_t below = known.low - SMALLEST_PAGE;
-		if (readable(below))
+		if (is_readable(below))
 			known.low = below;
 		else
 			known.whole = true;

@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <linux/futex.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -34,6 +36,15 @@ static inline void nap(long nanoseconds)
 {
 	struct timespec time = { 0, nanoseconds };
 	SYSCALL(futex, &(int){ 0 }, FUTEX_WAIT_PRIVATE, 0, &time);
+}
+
+/* The kernel fetches the signal set before it finds the request senseless. */
+static inline bool is_readable(uintptr_t address)
+{
+	const long no_such_operation = -1;
+	address &= -sizeof(uint64_t);
+	return address &&
+	       SYSCALL(rt_sigprocmask, no_such_operation, address, 0, sizeof(uint64_t)) == -EINVAL;
 }
 
 static inline uint64_t thread_cpu_time(void)

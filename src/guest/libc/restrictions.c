@@ -70,7 +70,7 @@ static bool lock_mapping(uintptr_t start, uintptr_t end, int flags)
 /* Each line of the list begins "START-END ". */
 static bool lock_listed(int maps, int flags)
 {
-	char text[256];
+	char text[256] = "";
 	uintptr_t bounds[2] = { 0 };
 	size_t field = 0;
 	bool fits = true;
