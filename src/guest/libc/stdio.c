@@ -85,7 +85,7 @@ static void hook_library(uintptr_t base, uintptr_t tables, uintptr_t page_size)
 		}
 	}
 	size_t sealed_size = sealed_end - sealed_start;
-	if (SYSCALL(mprotect, sealed_start, sealed_size, PROT_READ | PROT_WRITE))
+	if (!start || SYSCALL(mprotect, sealed_start, sealed_size, PROT_READ | PROT_WRITE))
 		return;
 	replace_entries(start, end);
 	SYSCALL(mprotect, sealed_start, sealed_size, PROT_READ);

@@ -1,5 +1,4 @@
 /* Sets up a command's environment so that it loads the preload and finds the recorder. */
-#include <errno.h>
 #include <libgen.h>
 #include <string.h>
 
@@ -12,24 +11,22 @@
 #define PRELOAD "libweft-preload.so"
 #define PRELOAD_SEPARATORS " :"
 
-/* The caller frees the path. */
-static struct weft_error *library_path(const char *name, char **path)
+/* NULL if the library is missing. The caller frees the path. */
+static char *library_path(const char *name)
 {
 	/* From the folder of the executable: the build tree, then an installed one. */
 	static const char *const folders[] = { "src/guest", WEFT_BIN_TO_LIB "/weft",
 					       WEFT_BIN_TO_LIB };
 
 	SCOPED(string) *self = realpath("/proc/self/exe", NULL);
-	if (!self)
-		return error_from_errno("cannot find %s through /proc/self/exe", name);
-	const char *home = dirname(self);
-	for (size_t i = 0; i < COUNT_OF(folders); i++) {
+	const char *home = self ? dirname(self) : NULL;
+	char *path = NULL;
+	for (size_t i = 0; home && !path && i < COUNT_OF(folders); i++) {
 		SCOPED_TEXT candidate = { 0 };
 		text_printf(&candidate, "%s/%s/%s", home, folders[i], name);
-		if ((*path = realpath(text_string(&candidate), NULL)))
-			return NULL;
+		path = realpath(text_string(&candidate), NULL);
 	}
-	return error_new(ENOENT, "%s is not in %s/%s; install weft again", name, home, folders[1]);
+	return path;
 }
 
 /* Ours goes last, so that the user's wrappers see just the calls that the program makes. */
@@ -72,33 +69,35 @@ static struct weft_error *invite(const struct guests *guests, struct launch *lau
 			    : launch_setenv(launch, WIRE_INVITATION_VARIABLE, text_string(&value));
 }
 
-static struct weft_error *find_preload(const struct guests *guests, char **path)
+static char *find_preload(struct recorder *recorder)
 {
-	if (job_may_use_mpi(recorder_options(guests->recorder))) {
-		SCOPED(error) *missing = library_path("mpi/" PRELOAD, path);
-		if (missing)
-			recorder_note(guests->recorder,
-				      "MPI's calls are not recorded: weft was built without "
-				      "Open MPI's header (libopenmpi-dev)");
+	if (job_may_use_mpi(recorder_options(recorder))) {
+		char *path = library_path("mpi/" PRELOAD);
+		if (path)
+			return path;
+		recorder_note(recorder, "MPI's calls are not recorded: weft was built without "
+					"Open MPI's header (libopenmpi-dev)");
 	}
-	if (!*path)
-		TRY(library_path(PRELOAD, path));
-	if (strpbrk(*path, PRELOAD_SEPARATORS))
-		return error_new(EINVAL,
-				 "the dynamic linker cannot preload %s; install weft under a path "
-				 "with no space or colon",
-				 *path);
-	return NULL;
+	return library_path(PRELOAD);
 }
 
 struct weft_error *guest_prepare_launch(const struct guests *guests, struct launch *launch)
 {
 	TRY(invite(guests, launch));
 
-	SCOPED(string) *path = NULL;
-	SCOPED(error) *missing = find_preload(guests, &path);
-	if (missing) {
-		recorder_note(guests->recorder, "locks are not recorded: %s", missing->message);
+	SCOPED(string) *path = find_preload(guests->recorder);
+	if (!path) {
+		recorder_note(guests->recorder,
+			      "locks are not recorded: " PRELOAD " is not in " WEFT_BIN_TO_LIB
+			      "/weft from weft's own folder; install weft again");
+		return NULL;
+	}
+	if (strpbrk(path, PRELOAD_SEPARATORS)) {
+		recorder_note(
+			guests->recorder,
+			"locks are not recorded: the dynamic linker cannot preload %s; install "
+			"weft under a path with no space or colon",
+			path);
 		return NULL;
 	}
 	TRY(add_preload(launch, path));

@@ -1,2 +1,4 @@
 #!/bin/sh
-bash-static -c 'for i in {1..2000}; do echo $((i * i)); done | sort -rn | cksum'
+bash-static <<'END'
+for i in {1..2000}; do echo $((i * i)); done | sort -rn | cksum
+END
