@@ -268,6 +268,17 @@ def test_filters(browser, shop, waits):
     assert page.texts(".rows b") == ["shop.sale"] * ROUNDS
 
 
+def test_a_cpu_finding_leads_to_the_code(bpf, browser, record):
+    trace = record(program("causes/cpu_hot_function.c"))
+    [hot] = [row for row in trace.report()["functions"] if row["name"] == "match_rules"]
+    page = browser.open(page_of(trace))
+    assert flame(page, "on-cpu")["match_rules"] == pytest.approx(hot["total_seconds"] * 1e9, 0.01)
+    page("click", ".finding:has-text('match_rules')")
+    assert page.texts("[role=tab][aria-selected=true]") == ["Critical path"]
+    page("click", ".frame:has-text('match_rules')")
+    assert page.each(".frame:focus", "it.style.width") == ["100%"]
+
+
 def test_a_deadlock_opens_on_its_cycle(browser, record):
     trace = record(program("causes/deadlock_two_mutexes.c"), options=["--duration", "1s"],
                    status=None)

@@ -166,6 +166,8 @@ static void put_threads(const struct page *page, struct text *out)
 		json_open_object(out, NULL);
 		json_int(out, "pid", process->pid);
 		json_uint(out, "main", process->main);
+		const struct rank *rank = job_rank(&model->job, process - model->processes.items);
+		json_int(out, "rank", rank ? (int64_t)rank->number : -1);
 		json_string(out, "command", process->command ? process->command : "");
 		json_close_object(out);
 	}

@@ -70,7 +70,7 @@
  * @property {Slow[]} slowSpans
  * @property {[kind: number, thread: number, activity: number, scale: number][]} charges
  * @property {(Thread | null)[]} threads
- * @property {{pid: number, main: number, command: string}[]} processes
+ * @property {{pid: number, main: number, rank: number, command: string}[]} processes
  * @property {Activity[]} activities
  * @property {(Resource | null)[]} resources
  * @property {[name: string, direction: 'read' | 'write' | ''][]} calls

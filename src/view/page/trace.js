@@ -115,6 +115,8 @@ export class Trace {
     const thread = this.summary.threads[index];
     if (!thread) return 'no thread';
     const main = this.summary.processes[thread.process].main;
+    const {rank} = this.summary.processes[thread.process];
+    if (index === main && rank >= 0) return `rank ${rank}`;
     const inherited = index !== main && thread.name === this.summary.threads[main]?.name;
     const routine = thread.routine.includes('+0x') ? '' : thread.routine;
     return (inherited && routine) || thread.name || routine || 'thread';
