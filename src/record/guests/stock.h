@@ -22,6 +22,7 @@ enum {
 struct stock {
 	struct wire_arena *arena;
 	pthread_t thread;
+	int cpu; /* to which it is tied, or -1 */
 	sem_t wanted;
 	atomic_bool closing;
 };
