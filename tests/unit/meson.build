@@ -2,6 +2,7 @@
 unit_tests = {
   'base': [base],
   'pacer': [record],
+  'perf_ring': [record],
   'context': [trace],
   'seek': [trace],
   'values': [trace],
