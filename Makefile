@@ -3,7 +3,6 @@ BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 CLANG ?= clang
-QUICK_BUILD = -Doptimization=0
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-full test-vm test-aarch64 test-asan test-tsan test-fuzz fuzz \
@@ -44,7 +43,7 @@ test-aarch64:
 	@$(MAKE) all
 	scripts/fetch-aarch64 $(BUILD)/aarch64-root
 	@$(MAKE) all BUILD=$(BUILD)/aarch64 \
-		MESON_FLAGS="--cross-file $(BUILD)/aarch64-root/cross.ini $(QUICK_BUILD)"
+		MESON_FLAGS="--cross-file $(BUILD)/aarch64-root/cross.ini -Doptimization=0"
 	ninja -C $(BUILD)/aarch64 unit-tests
 	WEFT_BUILD=$(BUILD)/aarch64 WEFT_ARM_ROOT=$(abspath $(BUILD))/aarch64-root $(PYTHON) -m pytest \
 		-m "not slow" $(or $(TESTS),$$(grep ^tests tests/aarch64/emulated.txt))
@@ -57,7 +56,7 @@ test-tsan: TESTS ?= $(addprefix tests/test_,record.py flight.py ctl.py stacks.py
 test-asan test-tsan:
 	@scripts/install-packages build test
 	@CC="$(CLANG)" $(MAKE) all BUILD=$(BUILD)/$@ \
-		MESON_FLAGS="-Db_sanitize=$(SANITIZE) -Db_lundef=false $(QUICK_BUILD)"
+		MESON_FLAGS="-Db_sanitize=$(SANITIZE) -Db_lundef=false -Doptimization=0"
 	ninja -C $(BUILD)/$@ unit-tests
 	WEFT_BUILD=$(BUILD)/$@ scripts/sanitized $(BUILD)/$@/reports \
 		$(PYTHON) -m pytest -m "not slow" $(TESTS)

@@ -21,7 +21,9 @@ def runnable(binary):
     if not ARM_ROOT:
         return binary
     script = binary.with_suffix(".sh")
-    script.write_text(f'#!/bin/sh\nexec qemu-aarch64 -L "{ARM_ROOT}" "{binary}" "$@"\n')
+    libraries = f"{ARM_ROOT}/lib/aarch64-linux-gnu:{ARM_ROOT}/usr/lib/aarch64-linux-gnu"
+    script.write_text(
+        f'#!/bin/sh\nexec qemu-aarch64 -E "LD_LIBRARY_PATH={libraries}" "{binary}" "$@"\n')
     script.chmod(0o755)
     return script
 
@@ -34,7 +36,9 @@ def program(source, *flags, compiler=None):
     """Compiles tests/programs/SOURCE as a release build would: -O2, no frame pointers."""
     path = PROGRAMS / source
     compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
-    compiler = f"aarch64-linux-gnu-{compiler}" if ARM_ROOT else compiler
+    if ARM_ROOT:
+        compiler = f"aarch64-linux-gnu-{compiler}"
+        flags += (f"-Wl,--dynamic-linker={ARM_ROOT}/lib/ld-linux-aarch64.so.1",)
     options = ["-O2", "-g", "-pthread", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"]
     command = [compiler, *options, f"-I{ROOT / 'include'}", str(path), *map(str, flags)]
 

@@ -1,4 +1,4 @@
-"""What every reading command owes: to show loss, to keep text as text, and to read only its part."""
+"""What every reading command owes: to show loss, keep text as text, and read only its window."""
 
 import csv
 import json

@@ -169,7 +169,8 @@ def test_other_releases_may_have_more_or_fewer_fields_and_more_blocks(saved):
 
 
 def test_a_block_that_claims_to_be_huge_is_only_damage(saved):
-    trace = saved(DATA[:40], form.block(form.EVENTS, b"x", form.COMPRESSED, size=1 << 31), DATA[40:])
+    huge = form.block(form.EVENTS, b"x", form.COMPRESSED, size=1 << 31)
+    trace = saved(DATA[:40], huge, DATA[40:])
     assert trace.info()["events"] == EVENTS
 
 

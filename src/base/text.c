@@ -62,6 +62,10 @@ void text_append_printable(struct text *text, const char *bytes, size_t size)
 {
 	size_t pending = 0;
 	for (size_t at = 0; at < size;) {
+		if (likely(bytes[at] >= ' ' && bytes[at] <= '~')) {
+			at++;
+			continue;
+		}
 		uint32_t c;
 		size_t length = utf8_character(bytes + at, size - at, &c);
 		if (length && !steers_terminal(c)) {

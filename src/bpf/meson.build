@@ -11,7 +11,7 @@ foreach name : ['kernel', 'uprobe']
       '-Wall', '-Werror', '-D__TARGET_ARCH_' + host_machine.cpu_family(),
       '-I' + meson.project_source_root() / 'src',
       '-idirafter', libbpf.get_variable(pkgconfig: 'includedir'),
-      '-idirafter', '/usr/include' / multiarch,
+      '-idirafter', meson.get_external_property('sys_root', '') + '/usr/include' / multiarch,
       '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 
   object = custom_target(name + '.bpf.o', input: with_dwarf, output: name + '.bpf.o',

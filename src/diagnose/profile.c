@@ -133,7 +133,7 @@ static double share_hidden_in_running(const struct model *model, const struct th
 	if (model->has_switches || !thread->reported_runnable)
 		return 0;
 	return (double)thread->reported_runnable /
-	       (thread->reported_running + thread->reported_runnable);
+	       ((double)thread->reported_running + thread->reported_runnable);
 }
 
 static void charge_lock_wait(struct profile *profile, const struct thread *thread,

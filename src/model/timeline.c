@@ -146,7 +146,7 @@ static void add_up(struct model *model, struct thread *thread)
 	}
 	if (!model->has_switches && thread->reported_running) {
 		double queued = (double)thread->reported_runnable /
-				(thread->reported_running + thread->reported_runnable);
+				((double)thread->reported_running + thread->reported_runnable);
 		thread->time_in[STATE_RUNNABLE] = queued * thread->time_in[STATE_RUNNING];
 		thread->time_in[STATE_RUNNING] -= thread->time_in[STATE_RUNNABLE];
 	}

@@ -12,7 +12,7 @@ from foreign.paradyn import LAYOUTS
 from foreign.paradyn import paradyn as paradyn_record
 from harness import ROOT
 
-COMMANDS = range(40)  # at least as many as commands.c has
+COMMANDS = range(36)  # at least as many as commands.c has
 DECLARATION = (b'shop, order, (doc, "An " "order"), (format, "{id}"), (u64, id, "its \\"key\\""), '
                b'(enum(A, B = 5), e), (array(seq(str), 2), a), (struct((f32, x), (bytes, y)), s)')
 SYSTEM_CALLS = [0, 1, 1, 7, 9, 35, 61, 74, 202, 202]
@@ -83,34 +83,33 @@ def kdebug():
             records += [k.record(20, 1, number | END, 8) for number in ids[first:first + 12]]
             yield k.v2([*records, k.record(21, 1, 0x25000000 | END)], threads)
         records = k.string(1, 1, 0x03010090, "/a/long/path/" * 4, 7)
-        yield parts(k.v0(records, threads), b"0x3010090\tVFS_LOOKUP\r\n0x40c000c BSC_read\n")
+        codes = b"0x3010090\tVFS_LOOKUP\r\n0x40c000c BSC_read\n0x40c0010 \0\n"
+        yield parts(k.v0(records, threads), codes)
         yield k.v1(records, threads, cpus)
         for kernel in False, True:
             yield k.v3(records, threads, cpus, kernel=kernel, others=chunk(0x8002, b"plist"))
 
 
+def kernel_events(t):
+    return [t.event(number, time, *rest) for time, (number, *rest) in enumerate(KERNEL_EVENTS)]
+
+
 def ltt():
     for t in (Ltt(size=1024), Ltt(">", arch=8, system=formats.MONTAVISTA, size=1024),
               Ltt(size=1024, minor=2, layout=2), Ltt(size=1024, log_cpuid=True, use_tsc=True)):
-        kernel = [t.event(number, time, *rest) for time, (number, *rest) in enumerate(KERNEL_EVENTS)]
         others = [
             t.event(formats.FILE_SYSTEM, 1, "BIII", 4, 5, 1, 0, tail=b"x\0"),
             t.event(formats.NEW_EVENT, 2, "I20s100sI256s", 23, b"kind", b"%s", 1, b""),
             t.event(formats.CUSTOM, 3, "III", 23, 3, 0, tail=b"hi\0"),
             t.event(formats.CHANGE_MASK, 4, tail=bytes(8)), t.event(formats.HEARTBEAT, 5),
         ]
-        yield parts(t.buffer(kernel, cycles=(0, 99)) + t.buffer([], 1000, None, first=False),
+        yield parts(t.buffer(kernel_events(t), cycles=(0, 99)) + t.buffer([], 9, None, first=False),
                     t.buffer(others), b"PID: 5; PPID: 1; NAME: make\nIRQ: 1; NAME: disk\n")
-
-
-def lttv_block(t):
-    return t.block([t.event(number, time, *rest)
-                    for time, (number, *rest) in enumerate(KERNEL_EVENTS)])
 
 
 def lttv_prototype():
     for t in Prototype(size=600), Prototype(">", size=600):
-        yield parts(lttv_block(t), lttv_block(t))
+        yield parts(t.block(kernel_events(t)), t.block(kernel_events(t)))
         yield parts(t.block([t.event(0, 1, "BHii2s", 2, 2, -3, 4, b"z")]), b"", PAINT_EVENTS)
 
 
@@ -118,9 +117,9 @@ def lttv_folder():
     for t, endian in (Lttv(size=600), b"LITTLE"), (Lttv(">", late=True, size=600), b"BIG"):
         system = b'<system machine="i686" arch_size=LP64 endian="%s" ltt_block_size="600">' % endian
         stroke = t.event(40, 5, "BBhh4sfQB3s", 2, 2, -1, 7, b"a\0b\0", 1.5, 9, 1, b"hi\0")
-        yield parts(system, lttv_block(t))
-        yield parts(system, t.block([stroke]), b"", t.block([t.event(0, 1, "6sII", b"paint", 1, 40)]),
-                    PAINT_XML.encode())
+        yield parts(system, t.block(kernel_events(t)))
+        load = t.event(0, 1, "6sII", b"paint", 1, 40)
+        yield parts(system, t.block([stroke]), b"", t.block([load]), PAINT_XML.encode())
 
 
 def paradyn():

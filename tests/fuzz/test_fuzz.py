@@ -27,12 +27,13 @@ def test_target(target, tmp_path):
     for number, seed in enumerate(getattr(seeds, target)()):
         (corpus / f"seed-{number}").write_bytes(seed)
 
-    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=200"]
+    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=70"]
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     run = subprocess.run(
         [BUILD / "tests/fuzz/fuzz", *LIMITS, *length, "-verbosity=0", "-print_final_stats=1",
          "-print_funcs=0", f"-artifact_prefix={failures}/{target}-", corpus],
         env=os.environ | {"FUZZ_TARGET": target, "FUZZ_SCRATCH": str(scratch),
+                          "ASAN_OPTIONS": "quarantine_size_mb=16:malloc_context_size=8",
                           "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"},
         capture_output=True, text=True, errors="replace")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

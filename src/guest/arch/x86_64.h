@@ -25,7 +25,7 @@ static ALWAYS_INLINE uintptr_t stack_pointer(void)
 /* The compiler's builtin asks only for reading, unless it is told of a newer processor. */
 static ALWAYS_INLINE void prefetch_for_writing(const char *address)
 {
-	__asm__("prefetchw %a0" : : "p"(address));
+	__asm__("prefetchw %0" : : "m"(*address));
 }
 
 /* In the order of WIRE_SAVED_REGISTERS. */

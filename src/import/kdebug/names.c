@@ -124,7 +124,7 @@ void kdebug_complete_names(struct kdebug_names *names)
 		if (!kdebug_is_syscall(entry->key) || !code_of(entry->key))
 			continue;
 		const char *name = (const char *)(uintptr_t)entry->value;
-		if (strncmp(name + 1, "SC_", SYSCALL_PREFIX_SIZE - 1) == 0 &&
+		if (*name && strncmp(name + 1, "SC_", SYSCALL_PREFIX_SIZE - 1) == 0 &&
 		    name[SYSCALL_PREFIX_SIZE])
 			name += SYSCALL_PREFIX_SIZE;
 		must(vec_push(&names->syscalls,

@@ -39,7 +39,7 @@ struct cursor {
 	struct weft_event *event; /* the current one; NULL at the end */
 	struct decoder decoder;
 	size_t next_block;
-	bool steady; /* the rest of the block comes next, and its times need only the offset */
+	bool steady;   /* the rest of the block comes next, and its times need only the offset */
 	uint64_t stop; /* the search for the end of a damaged stretch gives up here; 0 for never */
 
 	bool with_context;
