@@ -16,9 +16,11 @@ static const struct mpi_call *last_call(const struct thread *thread)
 	return vec_last(&thread->mpi->calls);
 }
 
+/* When mpirun ends a job, it may kill a recorder before that has finished its file. */
 static bool is_stuck(const struct model *model, const struct thread *thread)
 {
-	bool was_there = !thread->ended || WIFSIGNALED(process_of(model, thread)->status);
+	bool was_there =
+		!thread->ended || thread->cut_off || WIFSIGNALED(process_of(model, thread)->status);
 	return was_there && thread->mpi && thread->mpi->inside &&
 	       thread->end - last_call(thread)->start >= stuck_threshold(model);
 }
@@ -56,6 +58,10 @@ static struct stuck *survey_ranks(const struct model *model)
 					 ? absentee(model, thread->mpi)
 					 : map_get_pointer(&by_number, thread->mpi->peer),
 		};
+		/* What a rank did after its trace stops is not known. */
+		const struct thread *needs = stuck[thread->index].needs;
+		if (needs && needs->cut_off && needs->end < call->start + stuck_threshold(model))
+			stuck[thread->index].needs = NULL;
 	}
 	map_free(&by_number);
 	return stuck;
@@ -112,18 +118,23 @@ static void show_rank(struct inquiry *inquiry, const struct stuck *it, struct fi
 	add_detail(finding, "", phrase(inquiry, "waits %s", phrase_need(inquiry, it)));
 }
 
+/* Whoever waits for a message is likelier at fault than whoever waits for everybody. */
+static const struct stuck *culprit_in_ring(const struct model *model, const struct stuck *stuck,
+					   uint32_t member)
+{
+	uint32_t at = member;
+	while (thread_at(model, at)->mpi->round && stuck[at].needs &&
+	       stuck[at].needs->index != member)
+		at = stuck[at].needs->index;
+	return &stuck[at];
+}
+
 static struct finding describe_ring(struct inquiry *inquiry, const struct stuck *stuck,
 				    const struct stuck *first)
 {
-	/* Whoever waits for a message is likelier at fault than whoever waits for everybody. */
-	for (const struct stuck *start = first; first->thread->mpi->round;) {
-		first = &stuck[first->needs->index];
-		if (first == start)
-			break;
-	}
 	struct finding finding = begin_finding(inquiry, CLASS_DEADLOCK, first);
-	const struct stuck *it = first;
-	do {
+	for (const struct stuck *it = first; it->needs && (it != first || !finding.cycle.count);
+	     it = &stuck[it->needs->index]) {
 		struct cycle_member member = {
 			.thread = it->thread->index,
 			.stack = it->stack,
@@ -136,8 +147,7 @@ static struct finding describe_ring(struct inquiry *inquiry, const struct stuck 
 		if (finding.cycle.count <= MOST_RANKS_SHOWN)
 			show_rank(inquiry, it, &finding);
 		finding.from = MAX(finding.from, it->since);
-		it = &stuck[it->needs->index];
-	} while (it != first);
+	}
 	finding.summary =
 		finding.cycle.count == 1
 			? "a rank waits for itself"
@@ -168,9 +178,10 @@ uint64_t find_stuck_ranks(struct inquiry *inquiry)
 	struct stuck *stuck = survey_ranks(model);
 	uint32_t *seen = must_new(uint32_t, model->threads.count);
 	uint32_t member = stuck_next_cycle(model, stuck, seen);
-	const struct stuck *root = member ? &stuck[member] : root_of_hang(model, stuck);
+	const struct stuck *root =
+		member ? culprit_in_ring(model, stuck, member) : root_of_hang(model, stuck);
 	uint64_t since = 0;
-	if (root) {
+	if (root && root->thread) {
 		struct finding finding =
 			member ? describe_ring(inquiry, stuck, root) : describe_hang(inquiry, root);
 		finding.time = finding.to - finding.from;

@@ -15,7 +15,8 @@ void on_mpi_init(const struct arrival *at, const struct ev_mpi_init *event)
 	struct job *job = &at->model->job;
 	job_thread(at->thread);
 	job_depart_from_init(at);
-	if (event->rank < 0 || event->rank >= event->ranks || job_rank(job, at->thread->process))
+	if (event->rank < 0 || event->rank >= event->ranks ||
+	    map_get(&job->rank_by_process, at->thread->process))
 		return;
 	job->size = MAX(job->size, (uint32_t)event->ranks);
 	must(vec_push(&job->ranks, (struct rank){ event->rank, at->thread->index }));
@@ -81,7 +82,7 @@ static uint64_t last_sign_of_life(const struct thread *thread)
 	if (thread->samples.count)
 		time = MAX(time, vec_last(&thread->samples)->time);
 	if (thread->mpi && thread->mpi->calls.count)
-		time = MAX(time, vec_last(&thread->mpi->calls)->end);
+		time = MAX(time, MAX(vec_last(&thread->mpi->calls)->end, thread->mpi->spun_until));
 	return time;
 }
 

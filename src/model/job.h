@@ -44,7 +44,8 @@ struct mpi_call {
 /* Of a thread that uses MPI. */
 struct mpi_thread {
 	VEC(struct mpi_call) calls;
-	bool inside; /* the last of them, which the next three describe */
+	uint64_t spun_until; /* its last event that was left out */
+	bool inside;	     /* its last call, which the next three describe */
 	int32_t peer;
 	uint32_t communicator;
 	uint64_t round; /* the collective's sequence plus one; 0 if it is none */

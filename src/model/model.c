@@ -36,8 +36,10 @@ void model_feed(struct model *model, const struct weft_event *event)
 		on_##facility##_##name(&at, event->cells); \
 		return;
 	if (at.thread) {
-		if (unlikely(at.thread->mpi) && at.thread->mpi->inside && job_hides(event->type))
+		if (unlikely(at.thread->mpi) && at.thread->mpi->inside && job_hides(event->type)) {
+			at.thread->mpi->spun_until = at.time;
 			return;
+		}
 		switch (event->type->builtin) {
 			THREAD_EVENTS(HANDLE)
 		default:

@@ -18,9 +18,10 @@ static void serve(int port)
 		err(1, "listen");
 	int client = accept(door, NULL, NULL);
 	char bytes[SIZE / 2];
-	while (recv(client, bytes, sizeof(bytes), MSG_WAITALL) > 0 &&
-	       recv(client, bytes, sizeof(bytes), MSG_WAITALL) > 0)
-		send(client, "", 1, 0);
+	for (int half = 0; recv(client, bytes, sizeof(bytes), MSG_WAITALL) > 0; half = !half) {
+		if (half)
+			send(client, "", 1, 0);
+	}
 }
 
 static void ask(int port, const char *address)

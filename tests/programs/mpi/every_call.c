@@ -2,6 +2,7 @@
  * Passes a number round a ring in each way that MPI has, on a communicator whose ranks are the
  * world's in reverse. Prints each message as "sender receiver tag bytes", in the world's ranks.
  */
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): some requests are freed, or never made. */
 #include <assert.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -120,3 +121,4 @@ int main(int argc, char **argv)
 	MPI_Finalize();
 	return 0;
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#define NAMED __attribute__((noinline, noipa))
+#define NAMED __attribute__((noinline))
 
 enum {
 	ROUNDS = 20,
