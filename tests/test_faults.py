@@ -175,8 +175,8 @@ def record_stingily(folder, first, count):
         assert run.returncode in (125, 126) and "memory" in run.stderr, story
         return None
     assert run.stdout.endswith("finished\n"), story
-    # libdw ends the process when it finds no memory.
-    assert run.returncode == FINISHED or re.search("libdw:|dynamicsizehash", run.stderr), story
+    # libdw also allocates through libc.
+    assert run.returncode == FINISHED or "libdw:" in run.stderr, story
     written(folder)
     total = re.search(r"(\d+) allocations", run.stderr)
     return total and int(total[1])

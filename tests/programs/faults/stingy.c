@@ -2,10 +2,12 @@
  * Preloaded into weft, this fails its allocations from number FAIL_FROM on, FAIL_COUNT of them. It
  * says at the end how many there were. The command that weft starts does not inherit it.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -33,9 +35,12 @@ __attribute__((destructor)) static void end(void)
 	fprintf(stderr, "%lu allocations\n", asked);
 }
 
-static bool fails(void)
+/* libdw is spared, since it ends the process when it finds no memory. */
+static bool fails(void *caller)
 {
-	if (asked++ - first >= failures)
+	Dl_info library;
+	if (asked++ - first >= failures ||
+	    (dladdr(caller, &library) && strstr(library.dli_fname, "libdw")))
 		return false;
 	errno = ENOMEM;
 	return true;
@@ -43,15 +48,15 @@ static bool fails(void)
 
 void *malloc(size_t size)
 {
-	return fails() ? NULL : __libc_malloc(size);
+	return fails(__builtin_return_address(0)) ? NULL : __libc_malloc(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-	return fails() ? NULL : __libc_calloc(count, size);
+	return fails(__builtin_return_address(0)) ? NULL : __libc_calloc(count, size);
 }
 
 void *realloc(void *old, size_t size)
 {
-	return fails() ? NULL : __libc_realloc(old, size);
+	return fails(__builtin_return_address(0)) ? NULL : __libc_realloc(old, size);
 }
