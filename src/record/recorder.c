@@ -17,7 +17,8 @@
 #define FLUSH_INTERVAL (900 * MILLISECOND)
 #define OBSERVE_INTERVAL (250 * MILLISECOND)
 
-bool cpus_are_scarce(void)
+/* With two busy threads on two CPUs, the recorder would take a turn from even one busy thread. */
+static bool cpus_are_scarce(void)
 {
 	cpu_set_t allowed;
 	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && CPU_COUNT(&allowed) <= 2;

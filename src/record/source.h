@@ -77,9 +77,6 @@ struct weft_error *recorder_watch(struct recorder *recorder, int fd);
 /* Says that buffers are filling, so that the next round follows after at most this pause. */
 void recorder_hurry(struct recorder *recorder, uint64_t pause);
 
-/* If so, a recorder that is busy on two CPUs would take turns from even one busy thread. */
-bool cpus_are_scarce(void);
-
 /* What one source knows better than the next. Only the best that is open writes those events. */
 enum duty {
 	DUTY_TASKS,	  /* task.fork, start, exec, name and exit */

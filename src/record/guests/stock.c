@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "record/source.h"
+#include "base/util.h"
 
 enum {
 	/* Older headers lack both. An older kernel refuses them, and guests then do the work. */
@@ -56,32 +56,17 @@ static void *keep_stock(void *argument)
 	return NULL;
 }
 
-static void join_callers_cpu(struct stock *stock)
-{
-	int cpu = sched_getcpu();
-	if (cpu < 0 || cpu == stock->cpu)
-		return;
-	cpu_set_t here;
-	CPU_ZERO(&here);
-	CPU_SET(cpu, &here);
-	pthread_setaffinity_np(stock->thread, sizeof(here), &here);
-	stock->cpu = cpu;
-}
-
 void stock_replenish(struct stock *stock, struct wire_arena *arena)
 {
 	int posted = 0;
 	if (!stock->arena) {
 		sem_init(&stock->wanted, 0, 0);
 		stock->arena = arena;
-		stock->cpu = -1;
 		if (pthread_create(&stock->thread, NULL, keep_stock, stock) != 0)
 			stock->arena = NULL;
 	} else if (sem_getvalue(&stock->wanted, &posted) == 0 && posted <= 0) {
 		sem_post(&stock->wanted);
 	}
-	if (stock->arena && cpus_are_scarce())
-		join_callers_cpu(stock);
 }
 
 void stock_close(struct stock *stock)

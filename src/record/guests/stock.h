@@ -22,7 +22,6 @@ enum {
 struct stock {
 	struct wire_arena *arena;
 	pthread_t thread;
-	int cpu; /* to which it is tied, or -1 */
 	sem_t wanted;
 	atomic_bool closing;
 };
