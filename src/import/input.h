@@ -72,13 +72,13 @@ static inline uint64_t take_uint(struct input_cursor *cursor, size_t size)
 		for (size_t i = 0; i < bytes.size; i++)
 			value |= (uint64_t)(uint8_t)bytes.data[i] << 8 * i;
 	}
-	unsigned int spare = 64 - 8 * size;
+	unsigned int spare = (64 - 8 * size) % 64;
 	return (cursor->big_endian ? __builtin_bswap64(value) : value << spare) >> spare;
 }
 
 static inline int64_t take_int(struct input_cursor *cursor, size_t size)
 {
-	unsigned int spare = 64 - 8 * size;
+	unsigned int spare = (64 - 8 * size) % 64;
 	return (int64_t)(take_uint(cursor, size) << spare) >> spare;
 }
 

@@ -24,7 +24,11 @@
 WEFT_EVENT(flyer, tick, (u64, number), (u64, noise));
 
 #define STALL_MICROSECONDS 300000
+#ifdef __clang__
+#define NAMED __attribute__((noinline))
+#else
 #define NAMED __attribute__((noipa))
+#endif
 
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t other_lock = PTHREAD_MUTEX_INITIALIZER;
