@@ -177,6 +177,12 @@ def test_with_no_switches_or_calls_sleep_is_not_called_computing(record):
     assert any("may have been spent asleep" in caveat for caveat in report["caveats"])
 
 
+def test_the_cost_of_recording_is_estimated_and_blamed_on_nobody(bpf, record):
+    report = record("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=300000").report()
+    assert any(caveat.startswith("Recording cost about") for caveat in report["caveats"])
+    assert not any("bpf" in finding["function"] for finding in report["findings"])
+
+
 def test_the_slowest_span_is_explained_through_the_thread_it_waited_for(bpf, record):
     trace = record(program("report/requests.c", *LIBWEFT))
     report = trace.report()

@@ -189,9 +189,9 @@ static void charge(struct walk *walk, const struct thread *thread, size_t index,
 	profile_charge(walk->profile, thread, index, from, to);
 	if (!walk->steps)
 		return;
-	struct path_step *later = walk->steps->count ? vec_last(walk->steps) : NULL;
-	if (later && later->thread == thread->index && later->from == to)
-		later->from = from;
+	if (walk->steps->count && vec_last(walk->steps)->thread == thread->index &&
+	    vec_last(walk->steps)->from == to)
+		vec_last(walk->steps)->from = from;
 	else
 		must(vec_push(walk->steps, (struct path_step){ from, to, thread->index }));
 }

@@ -128,7 +128,7 @@ static struct place common_caller(struct inquiry *inquiry, const struct cause *c
 	struct places *places = &inquiry->survey.places;
 	struct map inclusive = { 0 };
 	struct map last_part = { 0 };
-	struct place best = cause->parts.items[0]->place;
+	struct place best = cause->parts.count ? cause->parts.items[0]->place : (struct place){ 0 };
 	for (int pass = 0; pass < 2; pass++) {
 		uint64_t least = UINT64_MAX;
 		vec_each(part, &cause->parts) {

@@ -15,6 +15,7 @@ struct function_totals {
 static void fill_functions(struct table *table, struct places *places)
 {
 	VEC(struct function_totals) functions = { 0 };
+	must(vec_cover(&functions, 1));
 	vec_each(activity, &places->model->activities) {
 		const struct weft_stack *stack =
 			trace_stack(places->model->trace, activity_stack(activity));
