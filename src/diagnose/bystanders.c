@@ -93,7 +93,8 @@ void list_bystanders(struct inquiry *inquiry, const struct verdict *verdict)
 	bool *needed = groups_in_profile(&inquiry->survey, &inquiry->diagnosis->profile);
 	const struct thread *last = path_last_thread(inquiry->model);
 	model_each_thread(thread, inquiry->model) {
-		if (thread == last || needed[inquiry->survey.ties.threads[thread->index].group])
+		if (thread == last || thread == inquiry->suspect ||
+		    needed[inquiry->survey.ties.threads[thread->index].group])
 			continue;
 		struct bystanders it = observe(inquiry, thread);
 		vec_each(group, &groups) {

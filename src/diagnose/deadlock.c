@@ -37,16 +37,16 @@ static const char *awaited_name(struct inquiry *inquiry, const struct stuck *it)
 			: phrase_wait(inquiry, it);
 }
 
-/* A function that waits for one lock on the line that took another only wraps the library's. */
+/* A function that waits for one lock at the call that took another only wraps the library's. */
 static struct place place_of_member(struct places *places, const struct stuck *it)
 {
 	struct place place = place_innermost(places, it->stack);
 	vec_each(held, &it->thread->held) {
 		struct place taker = place_innermost(places, held->taken_at);
-		if (!place.frame || taker.function != place.function)
+		if (!place.frame || !it->held || taker.function != place.function)
 			continue;
-		if (place.frame->line ? taker.frame->line == place.frame->line
-				      : taker.frame->address == place.frame->address)
+		if (place.frame->inlined ? taker.frame->line == place.frame->line
+					 : taker.frame->address == place.frame->address)
 			return place_of_caller(places, place);
 	}
 	return place;

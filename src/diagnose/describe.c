@@ -13,6 +13,7 @@ static const char *const advice_for[REASON_COUNT] = {
 	[REASON_SMALL_TRANSFERS] = "Buffer the data, and move it in fewer, larger calls.",
 	[REASON_MANY_CALLS] = "Make fewer of these calls: keep their results, or batch the work.",
 	[REASON_SPAWNING] = "Do the work in the process itself, or give each child more of it.",
+	[REASON_THREADING] = "Keep a pool of threads, and hand the work to those.",
 	[REASON_HANDING_OVER] =
 		"Hand work over in batches, so that threads wake each other less often.",
 	[REASON_YIELDING] = "Block on a condition or a semaphore instead of spinning.",
@@ -143,7 +144,7 @@ struct finding describe(struct inquiry *inquiry, const struct profile *profile,
 		.thread = cause->thread,
 		.advice = advice_for[cause->reason],
 	};
-	if (cause->reason == REASON_SPAWNING)
+	if (cause->reason == REASON_SPAWNING || cause->reason == REASON_THREADING)
 		finding.stack = cause->place.stack;
 	locate(cause, profile, &finding);
 	bool between_threads = cause->class == CLASS_LOCK || cause->class == CLASS_BARRIER;

@@ -92,8 +92,10 @@ static const char *summarise(const struct subject *it, const struct verdict *ver
 	case REASON_SPAWNING:
 		return phrase(inquiry, "%s starts many processes that each do little",
 			      it->function);
+	case REASON_THREADING:
+		return phrase(inquiry, "%s starts many threads that each do little", it->function);
 	case REASON_HANDING_OVER:
-		return phrase(inquiry, "%s spends it waking threads and being woken", it->function);
+		return phrase(inquiry, "%s keeps waking threads and being woken", it->function);
 	case REASON_YIELDING:
 		return phrase(inquiry, "%s spins on %s, called %s times in all", it->function,
 			      it->call, calls);
@@ -224,7 +226,7 @@ void describe_work(const struct subject *it, const struct verdict *verdict, stru
 		if (!cause->spread && !subject_is_coarse(it))
 			add_callee(it, finding);
 		note_uneven_shares(it, finding);
-	} else if (cause->reason != REASON_SPAWNING) {
+	} else if (cause->reason != REASON_SPAWNING && cause->reason != REASON_THREADING) {
 		add_resource(it, finding);
 	}
 }

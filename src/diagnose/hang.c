@@ -3,35 +3,10 @@
  * why that will not wake. Waiting for input from outside is being idle, and waiting for a thread
  * that is working is being slow; neither is a hang.
  */
-#include "diagnose/inquiry.h"
-#include "diagnose/stuck.h"
+#include "diagnose/hang.h"
+
 #include "diagnose/thresholds.h"
 #include "diagnose/ties.h"
-
-enum {
-	MOST_CHAIN_SHOWN = 6
-};
-
-/* Weakest first. */
-enum hang_kind {
-	HANG_NONE,
-	HANG_IDLE_POOL, /* one of several alike, on something that has woken them before */
-	HANG_NO_WRITER,
-	HANG_NO_READER,
-	HANG_NO_SIGNAL,
-	HANG_SIGNALLER_EXITED,
-	HANG_SIGNAL_LOST,
-	HANG_BARRIER_SHORT,
-	HANG_OWNER_EXITED,
-};
-
-struct scene {
-	struct inquiry *inquiry;
-	const struct model *model;
-	struct stuck *stuck;
-	bool listening; /* some thread waits for input from outside */
-	bool working;	/* some thread is busy */
-};
 
 /* A pipe that the program made has both ends in it, unless the other went to an untraced child. */
 static bool is_inner_pipe(const struct scene *scene, const struct stuck *it)
@@ -70,7 +45,7 @@ static bool is_working(const struct model *model, const struct thread *thread)
 	return !thread->ended && busy > BUSY_SHARE * (model->end - from);
 }
 
-static const struct signal_mark *latest_signal(const struct resource *object)
+const struct signal_mark *latest_signal(const struct resource *object)
 {
 	return object->last_unheard.time > object->last_signal.time ? &object->last_unheard
 								    : &object->last_signal;
@@ -104,7 +79,7 @@ static const struct thread *signaller_of(const struct model *model, const struct
 	return known ? thread_at(model, known) : usual_waker(model, it);
 }
 
-static size_t waiters_on(const struct scene *scene, uint32_t resource)
+size_t hang_waiters_on(const struct scene *scene, uint32_t resource)
 {
 	size_t count = 0;
 	model_each_thread(thread, scene->model)
@@ -117,7 +92,7 @@ static enum hang_kind judge_signalled(const struct scene *scene, const struct st
 	const struct resource *object = resource_at(scene->model, it->resource);
 	const struct signal_mark *signal = latest_signal(object);
 	const struct thread *signaller = signaller_of(scene->model, it);
-	bool alone = waiters_on(scene, it->resource) == 1;
+	bool alone = hang_waiters_on(scene, it->resource) == 1;
 	if (object->kind != RESOURCE_SEMAPHORE && signal == &object->last_unheard &&
 	    signal->time < it->since && (!object->handovers || (alone && signaller->ended)))
 		return HANG_SIGNAL_LOST;
@@ -126,7 +101,7 @@ static enum hang_kind judge_signalled(const struct scene *scene, const struct st
 	return alone ? HANG_NO_SIGNAL : HANG_IDLE_POOL;
 }
 
-static enum hang_kind judge(const struct scene *scene, const struct stuck *it)
+enum hang_kind hang_judge(const struct scene *scene, const struct stuck *it)
 {
 	const struct resource *resource = resource_at(scene->model, it->resource);
 	if (!it->thread)
@@ -168,7 +143,7 @@ static bool may_yet_wake(const struct scene *scene, const struct stuck *it, enum
 	if (kind == HANG_BARRIER_SHORT)
 		return is_role_working(scene, it->thread);
 	if (kind == HANG_SIGNAL_LOST)
-		return scene->listening && waiters_on(scene, it->resource) > 1;
+		return scene->listening && hang_waiters_on(scene, it->resource) > 1;
 	if (kind == HANG_SIGNALLER_EXITED)
 		return scene->listening || is_role_working(scene, it->thread) ||
 		       is_role_working(scene, signaller_of(scene->model, it));
@@ -184,15 +159,13 @@ static const struct thread *next_in_chain(const struct scene *scene, const struc
 	const struct stuck *signaller = &scene->stuck[latest_signal(object)->thread];
 	bool is_signalled =
 		object->kind == RESOURCE_CONDITION || object->kind == RESOURCE_SEMAPHORE;
-	if (!is_signalled || !signaller->thread || judge(scene, it) == HANG_SIGNAL_LOST)
+	if (!is_signalled || !signaller->thread || hang_judge(scene, it) == HANG_SIGNAL_LOST)
 		return NULL;
-	return judge(scene, signaller) > HANG_IDLE_POOL || signaller->held ? signaller->thread
-									   : NULL;
+	return hang_judge(scene, signaller) > HANG_IDLE_POOL || signaller->held ? signaller->thread
+										: NULL;
 }
 
-typedef VEC(const struct stuck *) wait_chain;
-
-static bool chain_has(const wait_chain *chain, const struct thread *thread)
+bool chain_has(const wait_chain *chain, const struct thread *thread)
 {
 	vec_each(link, chain) {
 		if ((*link)->thread == thread)
@@ -223,7 +196,7 @@ static const struct stuck *plainest_root(const struct scene *scene, enum hang_ki
 	const struct stuck *best = NULL;
 	model_each_thread(thread, scene->model) {
 		const struct stuck *it = &scene->stuck[thread->index];
-		enum hang_kind kind = judge(scene, it);
+		enum hang_kind kind = hang_judge(scene, it);
 		if (kind > to_beat && !next_in_chain(scene, it) && !may_yet_wake(scene, it, kind)) {
 			best = it;
 			to_beat = kind;
@@ -232,119 +205,26 @@ static const struct stuck *plainest_root(const struct scene *scene, enum hang_ki
 	return best;
 }
 
-static const char *who_signalled(const struct scene *scene, const struct signal_mark *signal)
+static bool has_idle_peer(const struct scene *scene, const struct thread *like)
 {
-	struct inquiry *inquiry = scene->inquiry;
-	const struct thread *thread = thread_at(scene->model, signal->thread);
-	struct place place = place_innermost(&inquiry->survey.places,
-					     signal->stack ? signal->stack : thread->routine);
-	if (!place.frame)
-		return phrase_thread(inquiry, thread);
-	return phrase(inquiry, "thread %d in %s", thread->tid, phrase_place(inquiry, place));
-}
-
-static void explain_signals(const struct scene *scene, const struct stuck *it, enum hang_kind kind,
-			    struct finding *finding)
-{
-	struct inquiry *inquiry = scene->inquiry;
-	const struct signal_mark *signal = latest_signal(resource_at(scene->model, it->resource));
-	const char *why = "no thread is going to signal it";
-	finding->advice = "Signal it on every path that should end the wait, error paths included.";
-	if (kind == HANG_SIGNAL_LOST) {
-		why = "it was signalled before the wait began";
-		finding->advice =
-			"Keep the state in a variable under the mutex, and test it before waiting.";
-	} else if (kind == HANG_SIGNALLER_EXITED) {
-		why = signal->thread ? "the thread that signalled it has exited"
-				     : "the thread that used to wake it has exited";
-	} else if (!signal->thread) {
-		why = "no thread has signalled it, and none is working";
-	}
-	finding->summary = phrase(inquiry, "%s, but %s", finding->summary, why);
-	if (signal->thread)
-		add_detail(finding, "signalled",
-			   phrase(inquiry, "last at %s, by %s", format_time(signal->time).text,
-				  who_signalled(scene, signal)));
-}
-
-static void explain_root(const struct scene *scene, const struct stuck *it, struct finding *finding)
-{
-	struct inquiry *inquiry = scene->inquiry;
-	const struct resource *resource = resource_at(scene->model, it->resource);
-	enum hang_kind kind = judge(scene, it);
-	const char *why;
-	if (kind == HANG_OWNER_EXITED) {
-		struct place taker = place_innermost(&inquiry->survey.places, it->held->taken_at);
-		why = phrase(inquiry, "thread %d exited while holding it", it->needs->tid);
-		finding->advice =
-			"Release the lock on every path out of the function that takes it.";
-		if (taker.frame) {
-			finding->function = place_name(taker);
-			finding->frame = taker.frame;
-			add_detail(finding, "taken in", phrase_place(inquiry, taker));
-		}
-	} else if (kind == HANG_BARRIER_SHORT) {
-		size_t arrived = waiters_on(scene, it->resource);
-		why = resource->parties ? phrase(inquiry, "only %zu of %u threads have arrived",
-						 arrived, resource->parties)
-					: "the other threads are not coming";
-		finding->advice = "Have every thread reach the barrier, also one that finishes or "
-				  "fails early.";
-	} else if (kind == HANG_NO_WRITER || kind == HANG_NO_READER) {
-		why = kind == HANG_NO_WRITER ? "its other end is open and nobody writes to it"
-					     : "its other end is open and nobody reads from it";
-		finding->advice = "Close the pipe's unused ends in every process, so that the end "
-				  "of data is seen.";
-	} else if (resource_is_lock(resource) && !resource->makeshift) {
-		why = "its holder is not known, and no thread is working";
-		finding->advice =
-			"Look for a path that keeps the lock, or a fork while it was held.";
-	} else {
-		explain_signals(scene, it, kind, finding);
-		return;
-	}
-	finding->summary = phrase(inquiry, "%s, but %s", finding->summary, why);
-}
-
-static struct finding describe_hang(const struct scene *scene, const wait_chain *chain)
-{
-	struct inquiry *inquiry = scene->inquiry;
-	const struct stuck *root = *vec_last(chain);
-	struct place place = place_innermost(&inquiry->survey.places, root->stack);
-	struct finding finding = {
-		.class = CLASS_HANG,
-		.function = place_name(place),
-		.frame = place.frame,
-		.stack = root->stack,
-		.resource = phrase_resource_name(inquiry, root->resource),
-		.time = root->thread->end - root->since,
-		.from = root->since,
-		.to = root->thread->end,
-		.thread = root->thread->index,
-		.summary = phrase(inquiry, "%s waits for %s", phrase_function(inquiry, place),
-				  phrase_wait(inquiry, root)),
-	};
-	finding.share = finding.time / MAX(scene->model->end - scene->model->start, 1);
-	for (size_t i = chain->count - MIN(chain->count, MOST_CHAIN_SHOWN); i < chain->count; i++) {
-		const struct stuck *it = chain->items[i];
-		struct place at = place_innermost(&inquiry->survey.places, it->stack);
-		add_detail(&finding, phrase(inquiry, "%d", it->thread->tid),
-			   phrase_callers(inquiry, at, it->stack));
-		add_detail(&finding, "", phrase(inquiry, "waits for %s", phrase_wait(inquiry, it)));
-	}
-	explain_root(scene, root, &finding);
 	model_each_thread(thread, scene->model) {
-		const struct stuck *other = &scene->stuck[thread->index];
-		if (other->held && other->needs == root->thread && !chain_has(chain, thread)) {
-			add_detail(&finding, "keeps out",
-				   phrase(inquiry, "thread %d, which waits for %s", thread->tid,
-					  phrase_wait(inquiry, other)));
-			finding.advice =
-				"Release the lock before waiting for a thread that needs it.";
-			break;
-		}
+		if (same_role(scene->model, thread, like) &&
+		    hang_judge(scene, &scene->stuck[thread->index]) == HANG_IDLE_POOL)
+			return true;
 	}
-	return finding;
+	return false;
+}
+
+/* A pool's thread that waits alone, while its peers wait together for work, is stuck in a job. */
+static const struct stuck *stuck_job(const struct scene *scene, const struct stuck *root)
+{
+	model_each_thread(thread, scene->model) {
+		const struct stuck *it = &scene->stuck[thread->index];
+		if (it != root && hang_judge(scene, it) == HANG_NO_SIGNAL &&
+		    has_idle_peer(scene, thread))
+			return it;
+	}
+	return NULL;
 }
 
 uint64_t find_hang(struct inquiry *inquiry)
@@ -358,9 +238,12 @@ uint64_t find_hang(struct inquiry *inquiry)
 	}
 	wait_chain chain = follow(&scene, path_last_thread(model));
 	const struct stuck *root = chain.count ? *vec_last(&chain) : NULL;
-	enum hang_kind kind = root ? judge(&scene, root) : HANG_NONE;
-	if (kind != HANG_NONE && may_yet_wake(&scene, root, kind))
+	enum hang_kind kind = root ? hang_judge(&scene, root) : HANG_NONE;
+	if (kind != HANG_NONE && may_yet_wake(&scene, root, kind)) {
+		if (!scene.listening)
+			note_possible_hang(&scene, root);
 		kind = HANG_NONE;
+	}
 
 	/* Away from the main thread's waits, a parked thread is normal: only plain evidence counts.
 	 */
@@ -368,6 +251,8 @@ uint64_t find_hang(struct inquiry *inquiry)
 	if (kind < HANG_SIGNAL_LOST && kind != HANG_NO_WRITER && kind != HANG_NO_READER)
 		other = plainest_root(&scene,
 				      kind ? MAX(kind, HANG_NO_READER) : HANG_SIGNALLER_EXITED);
+	if (!other && kind == HANG_NO_SIGNAL)
+		other = stuck_job(&scene, root);
 	if (other) {
 		chain.count = kind ? chain.count : 0;
 		must(vec_push(&chain, other));

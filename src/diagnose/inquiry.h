@@ -10,6 +10,7 @@ struct inquiry {
 	struct diagnosis *diagnosis;
 	struct model *model;
 	struct survey survey;
+	const struct thread *suspect; /* of being hung; or NULL */
 	bool will_end;
 };
 

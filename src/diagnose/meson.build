@@ -4,7 +4,7 @@ diagnose = declare_dependency(
     'blame.c', 'bystanders.c', 'caveats.c', 'classify.c', 'compare.c', 'deadlock.c', 'deep.c',
     'describe.c',
     'describe_ranks.c', 'stuck_ranks.c', 'tables_ranks.c',
-    'describe_waits.c', 'describe_work.c', 'spawning.c', 'spinning.c',
+    'describe_hang.c', 'describe_waits.c', 'describe_work.c', 'spawning.c', 'spinning.c',
     'diagnosis.c', 'explain.c', 'hang.c', 'holders.c', 'inversions.c', 'json.c', 'metric.c', 'names.c', 'path.c', 'phrases.c',
     'place.c', 'predict.c', 'profile.c', 'queueing.c', 'search.c', 'stragglers.c', 'stuck.c',
     'table.c', 'table_probes.c', 'tables_locks.c', 'tables_tasks.c', 'tables_work.c', 'ties.c',

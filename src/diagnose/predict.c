@@ -214,7 +214,7 @@ static void mark_removed(struct inquiry *inquiry, struct replay *replay, const s
 	vec_each(part, &cause->parts) {
 		must(map_put(&objects, (*part)->object, (*part)->object != 0));
 		must(map_put(&functions, (*part)->place.function, 1));
-		if ((*part)->reason == REASON_SPAWNING)
+		if ((*part)->reason == REASON_SPAWNING || (*part)->reason == REASON_THREADING)
 			remove_spawning(replay, (*part)->charge);
 	}
 	for (uint32_t i = 1; i < model->activities.count; i++) {

@@ -1,6 +1,7 @@
 /*
  * A process that lives for a moment spends most of it being loaded and torn down. When one process
- * starts many such, their time belongs to the code that starts them, and not to their own.
+ * starts many such, their time belongs to the code that starts them, and not to their own. The same
+ * goes for what many brief threads cost in the kernel.
  */
 #include "base/must.h"
 #include "diagnose/blame.h"
@@ -57,11 +58,9 @@ static bool is_overhead(const struct blame *blame)
 	       (blame->charge->key.kind != CHARGE_WAIT || class == CLASS_MEMORY);
 }
 
-void blame_spawning(struct blames *blames, struct survey *survey)
+static void blame_processes(struct blames *blames, struct survey *survey)
 {
 	const struct model *model = survey->model;
-	if (model->processes.count <= FEWEST_BRIEF_PROCESSES)
-		return;
 	struct brood brood = find_brood(model);
 	vec_each(blame, &blames->parts) {
 		const struct thread *thread = thread_at(model, blame->charge->key.thread);
@@ -82,4 +81,48 @@ void blame_spawning(struct blames *blames, struct survey *survey)
 	free(brood.cpu_time);
 	free(brood.starter);
 	free(brood.count);
+}
+
+static bool is_cost_of_threads(const struct model *model, const struct blame *blame)
+{
+	const struct activity *activity = activity_at(model, blame->charge->key.activity);
+	return blame->reason == REASON_MAPPING || blame->reason == REASON_HANDING_OVER ||
+	       (blame->reason == REASON_MANY_CALLS &&
+		call_at(model, activity->call)->kind == CALL_FORK);
+}
+
+static bool is_brief_thread(const struct model *model, const struct thread *thread)
+{
+	return thread->ended && thread->parent && thread->time_in[STATE_RUNNING] < BRIEF_THREAD &&
+	       thread_at(model, thread->parent)->process == thread->process;
+}
+
+static void blame_threads(struct blames *blames, struct survey *survey)
+{
+	const struct model *model = survey->model;
+	uint32_t *started = must_new(uint32_t, model->threads.count);
+	model_each_thread(thread, model)
+		started[thread->parent] += is_brief_thread(model, thread);
+	vec_each(blame, &blames->parts) {
+		const struct thread *thread = thread_at(model, blame->charge->key.thread);
+		if (started[thread->index] >= FEWEST_BRIEF_THREADS &&
+		    is_cost_of_threads(model, blame)) {
+			blame->reason = REASON_THREADING;
+		} else if (is_brief_thread(model, thread) &&
+			   started[thread->parent] >= FEWEST_BRIEF_THREADS && is_overhead(blame) &&
+			   blame->reason != REASON_COMPUTING) {
+			blame->reason = REASON_THREADING;
+			blame->place = place_of_start(survey, thread_at(model, thread->parent),
+						      thread->start);
+		}
+	}
+	free(started);
+}
+
+void blame_spawning(struct blames *blames, struct survey *survey)
+{
+	if (survey->model->processes.count > FEWEST_BRIEF_PROCESSES)
+		blame_processes(blames, survey);
+	if (survey->model->threads.count > FEWEST_BRIEF_THREADS)
+		blame_threads(blames, survey);
 }

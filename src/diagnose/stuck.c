@@ -105,7 +105,8 @@ static const struct thread *other_end(const struct model *model, const struct st
 	const struct signal_mark *last =
 		it->call == CALL_READ ? &pipe->last_signal : &pipe->last_read;
 	const struct thread *user = thread_at(model, last->thread);
-	if (user && user != it->thread && !user->ended)
+	if (user && user != it->thread && !user->ended &&
+	    stuck_has_other_end(process_of(model, user), it))
 		return user;
 
 	const struct thread *found = NULL;

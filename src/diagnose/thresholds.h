@@ -37,6 +37,8 @@
 /* Processes that use less CPU time than this are overhead, if one process starts this many. */
 #define BRIEF_PROCESS (5 * MILLISECOND)
 #define FEWEST_BRIEF_PROCESSES 20
+#define BRIEF_THREAD (500 * MICROSECOND)
+#define FEWEST_BRIEF_THREADS 200
 
 /* A spinner waits for a function that another thread is in this much more often as it spins. */
 #define SPIN_CONTRAST 0.25
