@@ -260,6 +260,8 @@ static void choose_functions(struct probes *probes, struct probe_module *module,
 			     const wish_list *wishes)
 {
 	struct image_symbol *function = module->image->functions.items;
+	if (!function)
+		return;
 	const struct image_symbol *end = function + module->image->functions.count;
 	while (function < end) {
 		struct verdict verdict = { 0 };
