@@ -26,7 +26,7 @@ PRINTED = {
     "probes": 'lookup("/index.html") = 0x',
     "reading": "order 19",
     "threads": "sync.call",
-    "view": "opened",
+    "view": "trace.weft.html",
 }
 
 
@@ -57,7 +57,6 @@ def furnish(folder, page):
     shutil.copy(server, folder / "server")
     shutil.copy(program("causes/deadlock_two_mutexes.c"), folder / "bank")
     shutil.copy(PROGRAMS / "manual/server.c", folder)
-    write_script(folder / "browser", 'test -s "${1#file://}" && echo opened')
     write_script(folder / "flamegraph.pl", "grep -Ec ';.* [0-9]+$' && echo stacks drawn >&2")
     if page in ("export", "reading", "sql", "view"):
         weft("record", "--", server, cwd=folder)
@@ -88,8 +87,7 @@ def test_the_commands_of_a_page_run_in_order(page, installed, running, tmp_path,
     settings = {
         "PATH": f"{installed}/bin:{tmp_path}:{os.environ['PATH']}",
         "PKG_CONFIG_PATH": installed / "lib/pkgconfig",
-        "BROWSER": tmp_path / "browser",
-        "DISPLAY": ":99",
+        "BROWSER": "test -s",
         "SERVER": "stalling" if page == "flight" else "",
         "running": running,
     }
