@@ -33,8 +33,9 @@ def test_another_users_link_does_not_lead_the_trace_elsewhere(tmp_path):
     (tmp_path / "precious").mkdir()
     (tmp_path / "link").symlink_to("precious")
     os.lchown(tmp_path / "link", NOBODY, NOBODY)
-    run = weft("record", "-o", tmp_path / "link/trace.weft", "true", status=125)
-    assert "symbolic link of user" in run.stderr and not os.listdir(tmp_path / "precious")
+    for output in "link/trace.weft", "link/job/":
+        run = weft("record", "-o", f"{tmp_path}/{output}", "true", status=125)
+        assert "symbolic link of user" in run.stderr and not os.listdir(tmp_path / "precious")
 
     os.lchown(tmp_path / "link", 0, 0)
     weft("record", "-o", tmp_path / "link/trace.weft", *QUICK, "true")

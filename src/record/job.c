@@ -1,6 +1,7 @@
 #include "record/job.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
@@ -10,7 +11,7 @@
 #include <sys/utsname.h>
 
 #include "base/units.h"
-#include "record/caller.h"
+#include "record/destination.h"
 
 static bool read_number(const char *variable, uint32_t *number)
 {
@@ -42,18 +43,27 @@ struct job_place job_place(void)
 /* Every rank tries, and one of them succeeds. */
 static struct weft_error *make_folder(const struct record_options *options)
 {
-	/* With its slash, the path would lead lchown() through a link. */
+	/* With its slash, the path would lead fchownat() through a link. */
 	size_t length = strlen(options->output);
 	while (length > 1 && options->output[length - 1] == '/')
 		length--;
 	SCOPED(string) *folder = strndup(options->output, length);
 	if (!folder)
 		return error_no_memory();
-	if (mkdir(folder, S_IRWXU))
+	const char *name = basename(folder);
+	if (!*name)
+		return NULL;
+
+	struct caller caller;
+	bool for_caller = !options->as_root && caller_find(&caller);
+	struct trace_folder above;
+	struct weft_error *error = trace_folder_open(&above, folder, for_caller ? &caller : NULL);
+	SCOPED_FD parent = above.fd;
+	TRY(error);
+	if (mkdirat(parent, name, S_IRWXU))
 		return errno == EEXIST ? NULL
 				       : error_from_errno("cannot make the folder %s", folder);
-	struct caller caller;
-	if (!options->as_root && caller_find(&caller) && lchown(folder, caller.uid, caller.gid) &&
+	if (for_caller && fchownat(parent, name, caller.uid, caller.gid, AT_SYMLINK_NOFOLLOW) &&
 	    errno != EPERM)
 		return error_from_errno("cannot give %s to user %u", folder, caller.uid);
 	return NULL;
