@@ -110,6 +110,9 @@ def test_count_keeps_numbers_and_times_without_events(probe):
     assert not trace.events("function.e*")
     assert rows["serve"]["calls"] == rows["nap"]["timed_calls"] == 3
     assert rows["nap"]["total_seconds"] >= 3 * NAP
+    assert {rows["nap"][f"{key}_seconds"] for key in ("p50", "max", "blocked")} == {None}
+    query = "SELECT count(*) AS known FROM probes WHERE p99_seconds IS NOT NULL"
+    assert weft("sql", "--csv", trace.path, query).stdout.split() == ["known", "0"]
     assert rows["serve"]["self_seconds"] == pytest.approx(
         rows["serve"]["total_seconds"] - rows["nap"]["total_seconds"], abs=1e-6)
 

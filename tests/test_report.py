@@ -66,8 +66,13 @@ def test_a_threads_states_add_up_to_its_life(traces):
 
 
 def test_the_process_tree_has_each_child_under_its_parent(bpf, record):
-    rows = record("sh", "-c", "sh -c '/bin/true; :'; /bin/true; :").report()["processes"]
-    assert [len(row["command"]) - len(row["command"].lstrip()) for row in rows] == [0, 2, 4, 2]
+    trace = record("sh", "-c", "sh -c '/bin/true; :'; /bin/true; :")
+    rows = trace.report()["processes"]
+    assert [row["depth"] for row in rows] == [0, 1, 2, 1]
+    assert rows[2]["command"] == rows[3]["command"] == "/bin/true"
+    lines = weft("report", "--rows", "all", trace.path).stdout.splitlines()
+    deeper, shallower = (line.index("/bin/true") for line in lines if line.endswith("  /bin/true"))
+    assert deeper == shallower + 2
     assert [row["parent"] for row in rows[1:]] == [rows[0]["pid"], rows[1]["pid"], rows[0]["pid"]]
 
 
@@ -187,7 +192,7 @@ def test_the_slowest_span_is_explained_through_the_thread_it_waited_for(bpf, rec
     trace = record(program("report/requests.c", *LIBWEFT))
     report = trace.report()
     row = report["spans"][0]
-    assert (row["name"], row["count"]) == ("serve", 100)
+    assert (row["name"], row["count"], row["cpu_seconds"]) == ("serve", 100, None)
     assert row["p50_seconds"] < 0.15 <= row["max_seconds"]
     slowest = report["slowest_spans"][0]
     assert slowest["tags"] == "customer=unlucky"

@@ -9,6 +9,7 @@ enum {
 	FINDINGS_IN_FULL = 2,
 	SPAN_NAMES_SHOWN = 3,
 	WIDEST_CELL = 44,
+	DEEPEST_INDENT = 12,
 };
 
 /* A smaller gain is within the noise of most runs; a larger one is known only roughly. */
@@ -173,13 +174,19 @@ static char *shorten(const char *string)
 }
 
 /* The caller frees it. */
-static char *format_cell(enum column_type type, union table_cell cell)
+static char *format_cell(const struct column *columns, const union table_cell *row, size_t index)
 {
+	enum column_type type = columns[index].type;
+	union table_cell cell = row[index];
 	if (type == COLUMN_TEXT) {
 		SCOPED_TEXT safe = { 0 };
+		if (index && columns[index - 1].type == COLUMN_DEPTH)
+			text_printf(&safe, "%*s", 2 * (int)MIN(row[index - 1].number, DEEPEST_INDENT), "");
 		put(&safe, cell.text);
 		return shorten(text_string(&safe));
 	}
+	if (cell.number == TABLE_UNKNOWN)
+		return must(strdup(""));
 	if (type == COLUMN_ID)
 		return must_format("%lld", (long long)cell.number);
 	struct figure figure = type == COLUMN_TIME   ? format_time(cell.number)
@@ -194,7 +201,7 @@ static size_t column_width(const struct table *table, size_t index, size_t rows)
 	const struct column *column = &table->kind->columns[index];
 	size_t width = 0;
 	for (size_t row = 0; column->title && row < rows; row++) {
-		SCOPED(string) *cell = format_cell(column->type, table_row(table, row)[index]);
+		SCOPED(string) *cell = format_cell(table->kind->columns, table_row(table, row), index);
 		width = MAX(width, characters_in(cell));
 	}
 	return width ? MAX(width, strlen(column->title)) : 0;
@@ -209,7 +216,7 @@ static void show_row(struct text *out, const struct table *table, const size_t *
 		if (!widths[i])
 			continue;
 		SCOPED(string) *cell =
-			row ? format_cell(column->type, row[i]) : must(strdup(column->title));
+			row ? format_cell(table->kind->columns, row, i) : must(strdup(column->title));
 		int padding = widths[i] - characters_in(cell);
 		bool is_text = column->type == COLUMN_TEXT;
 		text_printf(out, "  %*s%s%*s", is_text ? 0 : padding, "", cell,

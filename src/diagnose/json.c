@@ -105,6 +105,8 @@ void json_table(struct text *out, const struct table *table)
 		     column++, cell++) {
 			if (column->type == COLUMN_TEXT)
 				json_string(out, column->key, cell->text);
+			else if (cell->number == TABLE_UNKNOWN)
+				json_null(out, column->key);
 			else if (column->type == COLUMN_TIME)
 				json_seconds(out, column->key, cell->number);
 			else

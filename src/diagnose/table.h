@@ -9,6 +9,7 @@
 enum column_type {
 	COLUMN_TEXT,
 	COLUMN_ID,
+	COLUMN_DEPTH, /* of a row in a tree; the text indents the next column by it */
 	COLUMN_COUNT,
 	COLUMN_SIZE,
 	COLUMN_TIME, /* nanoseconds */
@@ -24,6 +25,9 @@ union table_cell {
 	const char *text;
 	int64_t number;
 };
+
+/* A number that the trace cannot give: blank in the text, and null in JSON and SQL. */
+#define TABLE_UNKNOWN INT64_MIN
 
 struct table;
 

@@ -1,3 +1,4 @@
+/* The table of probed functions. */
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/table.h"
@@ -23,6 +24,11 @@ static void describe_gaps(const struct probed_function *function, struct text *n
 			    function->timed ? format_count(function->timed).text : "none");
 }
 
+static void put_if(struct table *table, bool known, int64_t number)
+{
+	table_number(table, known ? number : TABLE_UNKNOWN);
+}
+
 static void fill_probes(struct table *table, struct places *places)
 {
 	vec_each(function, &places->model->probed.functions) {
@@ -34,15 +40,14 @@ static void fill_probes(struct table *table, struct places *places)
 		table_number(table, function->timed);
 		table_number(table, function->total);
 		table_number(table, function->self);
-		table_number(table, probed_percentile(function, 0.5));
-		table_number(table, probed_percentile(function, 0.9));
-		table_number(table, probed_percentile(function, 0.99));
-		table_number(table, function->longest);
-		/* A split of only the long calls would not add up to the total. */
+		/* Only the long calls would give neither percentiles nor a split of the total. */
+		bool has_all = function->timed && function->recorded == function->timed;
+		put_if(table, has_all, probed_percentile(function, 0.5));
+		put_if(table, has_all, probed_percentile(function, 0.9));
+		put_if(table, has_all, probed_percentile(function, 0.99));
+		put_if(table, function->recorded != 0, function->longest);
 		for (int state = 0; state < STATE_COUNT; state++)
-			table_number(table, function->recorded == function->timed
-						    ? function->time_in[state]
-						    : 0);
+			put_if(table, has_all, function->time_in[state]);
 		SCOPED_TEXT note = { 0 };
 		describe_gaps(function, &note);
 		table_text(table, text_string(&note));

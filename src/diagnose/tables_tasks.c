@@ -58,23 +58,18 @@ struct family {
 static void add_process(struct table *table, const struct model *model, const struct family *family,
 			uint32_t index, int depth)
 {
-	enum {
-		DEEPEST_INDENT = 12
-	};
 	const struct process *process = &model->processes.items[index];
-	SCOPED(string) *indented = must_format(
-		"%*s%s", 2 * MIN(depth, DEEPEST_INDENT), "",
-		*process->command ? process->command : thread_at(model, process->main)->name);
 	table_number(table, process->pid);
 	table_number(table, model->processes.items[process->parent].pid);
 	table_number(table, family->threads);
 	table_number(table, family->end - MIN(thread_at(model, process->main)->start, family->end));
 	table_number(table, family->running);
-	table_text(table, indented);
+	table_number(table, depth);
+	table_text(table, *process->command ? process->command : thread_at(model, process->main)->name);
 	table_text(table, trace_host(model->trace, thread_at(model, process->main)->host));
 }
 
-/* Depth first, with each command indented under its parent's. */
+/* Depth first, so that each process stands under its parent. */
 static void fill_processes(struct table *table, struct places *places)
 {
 	const struct model *model = places->model;
@@ -111,6 +106,7 @@ static const struct column processes_columns[] = {
 	{ "threads", "threads", COLUMN_COUNT },
 	{ "seconds", "lived", COLUMN_TIME },
 	{ "running_seconds", "running", COLUMN_TIME },
+	{ "depth", NULL, COLUMN_DEPTH },
 	{ "command", "command", COLUMN_TEXT },
 	{ "host", NULL, COLUMN_TEXT },
 	{ 0 },

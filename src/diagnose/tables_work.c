@@ -132,7 +132,7 @@ static void fill_spans(struct table *table, struct places *places)
 		table_number(table, span_percentile(kind, 0.9));
 		table_number(table, span_percentile(kind, 0.99));
 		table_number(table, span_percentile(kind, 1));
-		table_number(table, kind->cpu_time);
+		table_number(table, kind->cpu_time ? (int64_t)kind->cpu_time : TABLE_UNKNOWN);
 	}
 }
 

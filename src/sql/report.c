@@ -18,7 +18,7 @@ static struct weft_error *next_finding(struct scan *scan)
 }
 
 enum finding_column {
-	FINDING_RANK,
+	FINDING_POSITION,
 	FINDING_CLASS,
 	FINDING_FUNCTION,
 	FINDING_RESOURCE,
@@ -30,7 +30,7 @@ enum finding_column {
 };
 
 static const struct sql_column finding_columns[] = {
-	[FINDING_RANK] = { "rank", "INTEGER", "1 is the most important" },
+	[FINDING_POSITION] = { "position", "INTEGER", "1 is the most important" },
 	[FINDING_CLASS] = { "class", "TEXT", NULL },
 	[FINDING_FUNCTION] = { "function", "TEXT", NULL },
 	[FINDING_RESOURCE] = { "resource", "TEXT", NULL },
@@ -52,7 +52,7 @@ static void finding_value(struct scan *scan, int column, sqlite3_context *result
 		[FINDING_RESOURCE] = finding->resource,
 		[FINDING_SUMMARY] = finding->summary,
 	};
-	if (column == FINDING_RANK)
+	if (column == FINDING_POSITION)
 		sqlite3_result_int64(result, scan->inner);
 	else if (column == FINDING_SECONDS)
 		sqlite3_result_double(result, finding->time / SECOND);
@@ -87,6 +87,8 @@ static void table_value(struct scan *scan, int column, sqlite3_context *result)
 	enum column_type type = scan->source->kind->columns[column].type;
 	if (type == COLUMN_TEXT)
 		sqlite3_result_text(result, cell.text, -1, SQLITE_STATIC);
+	else if (cell.number == TABLE_UNKNOWN)
+		sqlite3_result_null(result);
 	else if (type == COLUMN_TIME)
 		sqlite3_result_double(result, seconds_of(cell.number));
 	else
