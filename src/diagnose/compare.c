@@ -17,6 +17,8 @@ change_list compare_runs(const struct diagnosis *const runs[2], enum change_axis
 	change_list changes = { 0 };
 	struct intern_table names = { 0 };
 	for (size_t run = 0; run < 2; run++) {
+		/* A server's portions are scaled down to the window, and its busy time is not. */
+		double scale = runs[run]->as_server ? runs[run]->busy_time / MAX(runs[run]->profile.total, 1) : 1;
 		vec_each(portion, &runs[run]->portions) {
 			const char *name =
 				(const char *[]){ class_name(portion->class), portion->function,
@@ -26,7 +28,7 @@ change_list compare_runs(const struct diagnosis *const runs[2], enum change_axis
 			uint32_t number = must(intern(&names, name, strlen(name)));
 			must(vec_cover(&changes, number));
 			changes.items[number - 1].name = name;
-			changes.items[number - 1].time[run] += portion->time;
+			changes.items[number - 1].time[run] += scale * portion->time;
 		}
 	}
 	intern_free(&names);
