@@ -189,6 +189,19 @@ struct diagnosis *diagnose_as_ending(struct model *model)
 	return inquire(model, true);
 }
 
+void diagnosis_retrace(const struct diagnosis *diagnosis, struct profile *profile)
+{
+	const struct thread *last = path_last_thread(diagnosis->model);
+	if (!last)
+		return;
+	struct ties ties = ties_find(diagnosis->model);
+	if (diagnosis->as_server)
+		path_charge_server(profile, &ties);
+	else
+		path_charge(profile, &ties, last, NULL);
+	ties_free(&ties);
+}
+
 static void findings_free(finding_list *findings)
 {
 	vec_each(finding, findings) {

@@ -1,6 +1,7 @@
 #include "diagnose/json.h"
 
 #include "base/units.h"
+#include "diagnose/table.h"
 
 static void json_seconds(struct text *out, const char *key, double nanoseconds)
 {
@@ -71,7 +72,7 @@ static void json_finding(struct text *out, const struct model *model, const stru
 	json_close_object(out);
 }
 
-void json_findings(struct text *out, const struct model *model, const finding_list *findings)
+static void json_findings(struct text *out, const struct model *model, const finding_list *findings)
 {
 	json_open_array(out, "findings");
 	vec_each(finding, findings)
@@ -95,7 +96,7 @@ void json_hypotheses(struct text *out, const struct diagnosis *diagnosis)
 	json_close_array(out);
 }
 
-void json_table(struct text *out, const struct table *table)
+static void json_table(struct text *out, const struct table *table)
 {
 	json_open_array(out, table->kind->name);
 	for (size_t row = 0; row < table->rows; row++) {
@@ -145,7 +146,7 @@ static void json_inversions(struct text *out, const struct diagnosis *diagnosis)
 	json_close_array(out);
 }
 
-static void json_strings(struct text *out, const char *key, const string_list *strings)
+void json_strings(struct text *out, const char *key, const string_list *strings)
 {
 	json_open_array(out, key);
 	vec_each(string, strings)

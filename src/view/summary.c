@@ -1,5 +1,5 @@
 /* The page's JSON. page/summary.js has its types. Times are nanoseconds from the trace's start. */
-#include "base/json.h"
+#include "diagnose/json.h"
 #include "diagnose/names.h"
 #include "diagnose/stuck.h"
 #include "model/frame.h"
@@ -8,14 +8,6 @@
 enum {
 	MOST_PHASES = 10000
 };
-
-static void put_strings(struct text *out, const char *key, const string_list *strings)
-{
-	json_open_array(out, key);
-	vec_each(string, strings)
-		json_string(out, NULL, *string);
-	json_close_array(out);
-}
 
 static void put_about(const struct page *page, const struct listing *listing, struct text *out)
 {
@@ -101,8 +93,8 @@ static void put_diagnosis(struct page *page, struct text *out)
 {
 	const struct diagnosis *diagnosis = page->diagnosis;
 	put_findings(page, &diagnosis->findings, out);
-	put_strings(out, "notTheCause", &diagnosis->not_the_cause);
-	put_strings(out, "caveats", &diagnosis->caveats);
+	json_strings(out, "notTheCause", &diagnosis->not_the_cause);
+	json_strings(out, "caveats", &diagnosis->caveats);
 	json_open_array(out, "couldDeadlock");
 	vec_each(inversion, &diagnosis->could_deadlock) {
 		json_open_object(out, NULL);

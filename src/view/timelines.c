@@ -64,20 +64,14 @@ static void note_charge(void *context, const struct charge_key *key, const struc
 			   (struct row){ from, to, { key->kind, key->activity, key->thread } });
 }
 
-/* The diagnosis keeps only the totals of its walk, so the walk is made again. */
-static void add_time_that_mattered(struct page *page, const struct thread *last)
+static void add_time_that_mattered(struct page *page)
 {
 	const struct profile *original = &page->diagnosis->profile;
 	struct retrace retrace = { page, profile_make(page->model, original->from, original->to) };
 	struct profile *profile = &retrace.profile;
 	profile->watch = note_charge;
 	profile->watch_context = &retrace;
-	struct ties ties = ties_find(page->model);
-	if (page->diagnosis->as_server)
-		path_charge_server(profile, &ties);
-	else
-		path_charge(profile, &ties, last, NULL);
-	ties_free(&ties);
+	diagnosis_retrace(page->diagnosis, profile);
 
 	must(vec_cover(&retrace.noted, profile->charges.count));
 	for (size_t i = 0; i < profile->charges.count; i++) {
@@ -99,7 +93,5 @@ void page_add_timelines(struct page *page)
 		add_thread(page, thread);
 	for (size_t i = 1; i < page->model->resources.count; i++)
 		add_holds(page, i);
-	const struct thread *last = path_last_thread(page->model);
-	if (last)
-		add_time_that_mattered(page, last);
+	add_time_that_mattered(page);
 }
