@@ -11,8 +11,8 @@
  *
  * Build with `pkg-config --cflags --libs weft`, as C11 or C++17. While nothing records, each macro
  * costs one load and a branch, and does not evaluate its arguments. Everything here may be used
- *from any thread, signal handler or constructor, and leaves errno alone. Strings are copied at
- *once, and NULL counts as "".
+ * from any thread, signal handler or constructor, and leaves errno alone. Strings are copied at
+ * once, and NULL counts as "".
  *
  * Define WEFT_NO_DEBUG to compile out the _DEBUG macros, or WEFT_DISABLE to compile out all macros,
  * so that the program needs no libweft. Names that end in an underscore are not for you to use.

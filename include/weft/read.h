@@ -182,8 +182,7 @@ struct weft_value weft_value_member(struct weft_value value, const char *name);
 struct weft_value weft_value_at(struct weft_value value, size_t position);
 size_t weft_value_count(struct weft_value value);
 
-/* A getter fails with ENOENT if there is no such value, and with EINVAL if it is of another kind.
- */
+/* A getter fails with ENOENT if there is no such value, and EINVAL if it is of another kind. */
 struct weft_error *weft_value_uint(struct weft_value value, uint64_t *out); /* u8 to u64 */
 struct weft_error *weft_value_int(struct weft_value value, int64_t *out);   /* i8 to i64, enum */
 struct weft_error *weft_value_float(struct weft_value value, double *out);

@@ -31,7 +31,7 @@ static struct weft_error *set_format(void *settings, const char *value)
 			return NULL;
 		}
 	}
-	return error_new(EINVAL, "'%s' is not one of " FORMATS, value);
+	return error_new(EINVAL, "'%s' is not one of: " FORMATS, value);
 }
 
 static struct weft_error *set_profile(void *settings, const char *value)
@@ -42,7 +42,7 @@ static struct weft_error *set_profile(void *settings, const char *value)
 			return NULL;
 		}
 	}
-	return error_new(EINVAL, "'%s' is not one of " PROFILES, value);
+	return error_new(EINVAL, "'%s' is not one of: " PROFILES, value);
 }
 
 static struct weft_error *set_output(void *settings, const char *value)

@@ -21,7 +21,7 @@ static struct weft_error *set_format(void *settings, const char *value)
 			return NULL;
 		}
 	}
-	return error_new(EINVAL, "'%s' is not kdebug, ltt, lttv or paradyn", value);
+	return error_new(EINVAL, "'%s' is not one of: kdebug, ltt, lttv, paradyn", value);
 }
 
 static struct weft_error *set_timebase(void *settings, const char *value)
