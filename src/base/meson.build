@@ -1,6 +1,10 @@
+base_sources = files(
+  'error.c', 'intern.c', 'json.c', 'map.c', 'must.c', 'output.c', 'procfs.c', 'text.c', 'units.c',
+  'vec.c',
+)
+
 base = declare_dependency(
   include_directories: includes,
-  link_with: static_library('base',
-    'error.c', 'intern.c', 'json.c', 'map.c', 'must.c', 'output.c', 'text.c', 'units.c', 'vec.c',
+  link_with: static_library('base', base_sources,
     include_directories: includes,
     dependencies: dependency('libxxhash')))

@@ -92,8 +92,8 @@ static bound_options list_options(const struct command *command)
 
 void command_print_help(const struct command *command)
 {
-	printf("Usage: weft %s [OPTION]...%s%s\n%s.\n\n", command->name, *command->operands ? " " : "", command->operands,
-	       command->summary);
+	printf("Usage: weft %s [OPTION]...%s%s\n%s.\n\n", command->name,
+	       *command->operands ? " " : "", command->operands, command->summary);
 	bound_options list = list_options(command);
 	vec_each(bound, &list) {
 		const struct cli_option *option = bound->option;

@@ -63,9 +63,7 @@ static void list_recorders(const pid_list *recorders)
 {
 	vec_each(pid, recorders) {
 		SCOPED_TEXT command = { 0 };
-		procfs_read(&command, "/proc/%d/cmdline", *pid);
-		for (size_t i = 0; i + 1 < command.length; i++)
-			command.data[i] = command.data[i] ? command.data[i] : ' ';
+		procfs_append_command(&command, *pid);
 		cli_note("%7d  %.100s", *pid, text_string(&command));
 	}
 }

@@ -181,7 +181,8 @@ static char *format_cell(const struct column *columns, const union table_cell *r
 	if (type == COLUMN_TEXT) {
 		SCOPED_TEXT safe = { 0 };
 		if (index && columns[index - 1].type == COLUMN_DEPTH)
-			text_printf(&safe, "%*s", 2 * (int)MIN(row[index - 1].number, DEEPEST_INDENT), "");
+			text_printf(&safe, "%*s",
+				    2 * (int)MIN(row[index - 1].number, DEEPEST_INDENT), "");
 		put(&safe, cell.text);
 		return shorten(text_string(&safe));
 	}
@@ -201,7 +202,8 @@ static size_t column_width(const struct table *table, size_t index, size_t rows)
 	const struct column *column = &table->kind->columns[index];
 	size_t width = 0;
 	for (size_t row = 0; column->title && row < rows; row++) {
-		SCOPED(string) *cell = format_cell(table->kind->columns, table_row(table, row), index);
+		SCOPED(string) *cell =
+			format_cell(table->kind->columns, table_row(table, row), index);
 		width = MAX(width, characters_in(cell));
 	}
 	return width ? MAX(width, strlen(column->title)) : 0;
@@ -215,8 +217,8 @@ static void show_row(struct text *out, const struct table *table, const size_t *
 		const struct column *column = &table->kind->columns[i];
 		if (!widths[i])
 			continue;
-		SCOPED(string) *cell =
-			row ? format_cell(table->kind->columns, row, i) : must(strdup(column->title));
+		SCOPED(string) *cell = row ? format_cell(table->kind->columns, row, i)
+					   : must(strdup(column->title));
 		int padding = widths[i] - characters_in(cell);
 		bool is_text = column->type == COLUMN_TEXT;
 		text_printf(out, "  %*s%s%*s", is_text ? 0 : padding, "", cell,

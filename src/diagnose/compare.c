@@ -18,7 +18,9 @@ change_list compare_runs(const struct diagnosis *const runs[2], enum change_axis
 	struct intern_table names = { 0 };
 	for (size_t run = 0; run < 2; run++) {
 		/* A server's portions are scaled down to the window, and its busy time is not. */
-		double scale = runs[run]->as_server ? runs[run]->busy_time / MAX(runs[run]->profile.total, 1) : 1;
+		double scale = runs[run]->as_server
+				       ? runs[run]->busy_time / MAX(runs[run]->profile.total, 1)
+				       : 1;
 		vec_each(portion, &runs[run]->portions) {
 			const char *name =
 				(const char *[]){ class_name(portion->class), portion->function,

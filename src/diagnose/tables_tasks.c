@@ -65,7 +65,8 @@ static void add_process(struct table *table, const struct model *model, const st
 	table_number(table, family->end - MIN(thread_at(model, process->main)->start, family->end));
 	table_number(table, family->running);
 	table_number(table, depth);
-	table_text(table, *process->command ? process->command : thread_at(model, process->main)->name);
+	table_text(table,
+		   *process->command ? process->command : thread_at(model, process->main)->name);
 	table_text(table, trace_host(model->trace, thread_at(model, process->main)->host));
 }
 

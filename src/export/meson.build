@@ -1,8 +1,11 @@
+export_sources = files(
+  'csv.c', 'export.c', 'folded.c', 'paje.c', 'pprof.c', 'roster.c', 'weights.c',
+  'ctf/ctf.c', 'ctf/folder.c', 'ctf/lttng.c', 'ctf/types.c',
+  'perfetto/packet.c', 'perfetto/perfetto.c', 'perfetto/samples.c', 'perfetto/sched.c',
+  'perfetto/tracks.c',
+)
+
 exporters = declare_dependency(
   dependencies: sql,
-  link_with: static_library('export',
-    'csv.c', 'export.c', 'folded.c', 'paje.c', 'pprof.c', 'roster.c', 'weights.c',
-    'ctf/ctf.c', 'ctf/folder.c', 'ctf/lttng.c', 'ctf/types.c',
-    'perfetto/packet.c', 'perfetto/perfetto.c', 'perfetto/samples.c', 'perfetto/sched.c',
-    'perfetto/tracks.c',
+  link_with: static_library('export', export_sources,
     dependencies: [sql, dependency('zlib')]))

@@ -17,20 +17,10 @@ guest_runtime = static_library('guest-runtime',
 emit_sources = files('emit.c', 'emit_bind.c')
 
 preload_sources = emit_sources + files(
-  'budget.c',
-  'libc/calls.c',
-  'libc/descriptors.c',
-  'libc/restrictions.c',
-  'libc/stdio.c',
-  'libc/wrap_calls.c',
-  'next.c',
-  'sync/call.c',
-  'sync/lock.c',
-  'sync/wait.c',
-  'sync/wrap_conditions.c',
-  'sync/wrap_locks.c',
-  'sync/wrap_semaphores.c',
-  'sync/wrap_threads.c',
+  'budget.c', 'next.c',
+  'libc/calls.c', 'libc/descriptors.c', 'libc/restrictions.c', 'libc/stdio.c', 'libc/wrap_calls.c',
+  'sync/call.c', 'sync/lock.c', 'sync/wait.c', 'sync/wrap_conditions.c', 'sync/wrap_locks.c',
+  'sync/wrap_semaphores.c', 'sync/wrap_threads.c',
 )
 preload_link_args = guest_link_args
 preload_parts = [guest_runtime]

@@ -1,6 +1,5 @@
 #include "probe/process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -25,15 +24,6 @@ int process_open(int32_t pid, const char *name, int flags)
 	char path[2 * PATH_SIZE];
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
 	return open(path, flags | O_CLOEXEC);
-}
-
-static FILE *open_stream(int32_t pid, const char *name)
-{
-	int fd = process_open(pid, name, O_RDONLY);
-	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
-	if (fd >= 0 && !stream)
-		close(fd);
-	return stream;
 }
 
 bool process_mappings(int32_t pid, code_mappings *out)
@@ -99,34 +89,11 @@ bool process_exists(int32_t pid)
 	return kill(pid, 0) == 0 || errno != ESRCH;
 }
 
-void process_threads(int32_t pid, id_list *out)
+void process_children(int32_t pid, pid_list *out)
 {
-	char path[PATH_SIZE];
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	DIR *folder = opendir(path);
-	if (!folder)
-		return;
-	for (struct dirent *entry; (entry = readdir(folder));) {
-		int32_t tid = (int32_t)strtol(entry->d_name, NULL, 10);
-		if (tid && !vec_push(out, tid))
-			break;
-	}
-	closedir(folder);
-}
-
-void process_children(int32_t pid, id_list *out)
-{
-	id_list threads = { 0 };
-	process_threads(pid, &threads);
-	vec_each(tid, &threads) {
-		char name[PATH_SIZE];
-		snprintf(name, sizeof(name), "task/%d/children", *tid);
-		FILE *list = open_stream(pid, name);
-		if (!list)
-			continue;
-		for (int32_t child; fscanf(list, "%d", &child) == 1 && vec_push(out, child);)
-			continue;
-		fclose(list);
-	}
+	pid_list threads = { 0 };
+	procfs_threads(pid, &threads);
+	vec_each(tid, &threads)
+		procfs_children(pid, *tid, out);
 	vec_free(&threads);
 }

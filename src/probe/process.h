@@ -1,7 +1,7 @@
 /* A running process, as /proc shows it. It may be gone at any moment. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/procfs.h"
 
 struct code_mapping {
 	uint64_t start;
@@ -13,7 +13,6 @@ struct code_mapping {
 };
 
 typedef VEC(struct code_mapping) code_mappings;
-typedef VEC(int32_t) id_list;
 
 /* The first executable mapping of each file that is loaded. False if they cannot be read. */
 bool process_mappings(int32_t pid, code_mappings *out);
@@ -24,9 +23,8 @@ int process_open_file(int32_t pid, const struct code_mapping *mapping);
 bool process_has_touched(int32_t pid, const struct code_mapping *mapping);
 
 bool process_exists(int32_t pid);
-/* These append. */
-void process_threads(int32_t pid, id_list *out);
-void process_children(int32_t pid, id_list *out);
+/* Appends those of all its threads. */
+void process_children(int32_t pid, pid_list *out);
 
 /* Opens /proc/PID/NAME. */
 int process_open(int32_t pid, const char *name, int flags);

@@ -74,7 +74,7 @@ void recorder_found(struct recorder *recorder, uint64_t time, struct task_ids th
 static void find_threads(struct recorder *recorder, int32_t pid)
 {
 	pid_list tids = { 0 };
-	procfs_list(pid, &tids);
+	procfs_threads(pid, &tids);
 	vec_each(tid, &tids) {
 		struct procfs_stat stat;
 		if (!procfs_stat(*tid, &stat))

@@ -8,9 +8,9 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/procfs.h"
 #include "base/units.h"
 #include "record/peek.h"
-#include "record/procfs.h"
 #include "record/recorder.h"
 #include "record/sampler/ring.h"
 #include "stack/elf_file.h"

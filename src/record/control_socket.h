@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "record/procfs.h"
+#include "base/procfs.h"
 
 enum {
 	CONTROL_MESSAGE_LIMIT = 64 << 10

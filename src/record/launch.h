@@ -7,8 +7,8 @@
 
 #include <sys/resource.h>
 
+#include "base/procfs.h"
 #include "record/caller.h"
-#include "record/procfs.h"
 #include "record/signals.h"
 
 struct launch {

@@ -16,7 +16,7 @@
 static void add_descendants(struct map *tree)
 {
 	pid_list all = { 0 };
-	procfs_list(0, &all);
+	procfs_processes(&all);
 	for (size_t known = 0; known != tree->count;) {
 		known = tree->count;
 		vec_each(pid, &all) {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/uio.h>
 
-#include "record/procfs.h"
+#include "base/procfs.h"
 
 bool peek_schedstat(int32_t tid, struct schedstat *out)
 {

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "record/procfs.h"
+#include "base/procfs.h"
 
 /* The registers of a sample, in perf's order, by their DWARF numbers. The next is the pc. */
 #if defined(__x86_64__)

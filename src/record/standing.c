@@ -2,9 +2,9 @@
  * Notes where each live thread stands. A thread that is off its CPU does not change its stack, so
  * that can be read from outside, with no signal and no ptrace stop that the program could notice.
  */
+#include "base/procfs.h"
 #include "record/descriptors.h"
 #include "record/peek.h"
-#include "record/procfs.h"
 #include "record/stacks.h"
 #include "record/state.h"
 
@@ -79,7 +79,7 @@ void write_standings(struct recorder *recorder, uint64_t time)
 	pid_list pids = tasks_live_processes(&recorder->tasks);
 	vec_each(pid, &pids) {
 		pid_list tids = { 0 };
-		procfs_list(*pid, &tids);
+		procfs_threads(*pid, &tids);
 		recorder_scan_mappings(recorder, time, *pid);
 		/* These tell who holds the other end of a pipe that a thread waits on. */
 		write_descriptors(recorder, time, *pid, true);

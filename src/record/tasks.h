@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/procfs.h"
+#include "base/procfs.h"
 
 struct recorder;
 

@@ -4,11 +4,11 @@ trace_sources = files(
   'align/streams.c',
   'public/accessors.c', 'public/trace.c', 'public/value.c',
   'read/catalog.c', 'read/cursor.c', 'read/decoder.c', 'read/file.c', 'read/folder.c',
-  'read/loss.c', 'read/merge.c', 'read/ranks.c',
-  'read/scan.c', 'read/selection.c', 'read/stack_store.c', 'read/trace.c',
-  'write/appender.c', 'write/definitions.c', 'write/encoder.c', 'write/queue.c',
-  'write/ring.c', 'write/rotation.c', 'write/segments.c', 'write/snapshot.c',
-  'write/stack_table.c', 'write/writer.c',
+  'read/loss.c', 'read/merge.c', 'read/ranks.c', 'read/scan.c', 'read/selection.c',
+  'read/stack_store.c', 'read/trace.c',
+  'write/appender.c', 'write/definitions.c', 'write/encoder.c', 'write/queue.c', 'write/ring.c',
+  'write/rotation.c', 'write/segments.c', 'write/snapshot.c', 'write/stack_table.c',
+  'write/writer.c',
 )
 libtrace = static_library('trace', trace_sources,
   dependencies: [base, threads, dependency('libzstd'), dependency('libxxhash')])

@@ -5,9 +5,12 @@ page = custom_target('page.html', input: 'bundle.py', output: 'page.html', depfi
 page_bytes = custom_target('view_page.c', input: page, output: 'view_page.c', capture: true,
   command: [find_program('../bpf/embed'), 'view_page', '@INPUT@'])
 
+view_sources = files(
+  'glossary.c', 'listing.c', 'program.c', 'summary.c', 'system.c', 'timelines.c', 'tracks.c',
+  'view.c',
+)
+
 view = declare_dependency(
   dependencies: diagnose,
-  link_with: static_library('view',
-    'glossary.c', 'listing.c', 'program.c', 'summary.c', 'system.c', 'timelines.c', 'tracks.c',
-    'view.c', page_bytes,
+  link_with: static_library('view', view_sources, page_bytes,
     dependencies: [diagnose, dependency('zlib'), dependency('libxxhash')]))

@@ -83,8 +83,8 @@ static struct weft_error *await_stop(struct held_thread *thread, uint64_t deadli
 
 struct weft_error *hold_running(struct hold *hold)
 {
-	id_list tids = { 0 };
-	process_threads(hold->pid, &tids);
+	pid_list tids = { 0 };
+	procfs_threads(hold->pid, &tids);
 	size_t held_before = hold->threads.count;
 	hold->sleeping_stacks.count = 0;
 

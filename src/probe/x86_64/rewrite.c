@@ -216,7 +216,7 @@ static struct weft_error *rewrite_family(struct canvas *canvas, int32_t pid,
 	pthread_join(thread, NULL);
 
 	/* A child that was forked meanwhile has its doors shut. */
-	id_list children = { 0 };
+	pid_list children = { 0 };
 	if (generation < GENERATION_LIMIT)
 		process_children(pid, &children);
 	vec_each(child, &children) {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/procfs.h"
 #include "base/units.h"
-#include "record/procfs.h"
 #include "wire/counter.h"
 
 enum {

@@ -10,9 +10,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/procfs.h"
 #include "record/guests/door.h"
 #include "record/guests/state.h"
-#include "record/procfs.h"
 
 enum {
 	MOST_ANCESTORS = 256
@@ -48,7 +48,10 @@ static bool is_known_as(int32_t outer, uint64_t pid_namespace, int32_t inner)
 static int32_t find_outer_id(int32_t pid, uint64_t pid_namespace, int32_t inner)
 {
 	pid_list ids = { 0 };
-	procfs_list(pid, &ids);
+	if (pid)
+		procfs_threads(pid, &ids);
+	else
+		procfs_processes(&ids);
 	int32_t found = 0;
 	for (size_t i = ids.count; i-- > 0 && !found;)
 		if (is_known_as(ids.items[i], pid_namespace, inner))

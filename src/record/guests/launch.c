@@ -2,10 +2,10 @@
 #include <libgen.h>
 #include <string.h>
 
+#include "base/procfs.h"
 #include "base/text.h"
 #include "record/guests/state.h"
 #include "record/job.h"
-#include "record/procfs.h"
 #include "wire/invitation.h"
 
 #define PRELOAD "libweft-preload.so"

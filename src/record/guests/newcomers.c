@@ -2,9 +2,9 @@
  * Switches on the events of attached processes, and of those that load libweft later: by dlopen(),
  * or as children that exec.
  */
+#include "base/procfs.h"
 #include "record/guests/handler.h"
 #include "record/guests/switch_on.h"
-#include "record/procfs.h"
 #include "record/stacks.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/map.h"
-#include "record/procfs.h"
+#include "base/procfs.h"
 #include "stack/maps.h"
 #include "wire/program.h"
 

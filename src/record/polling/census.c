@@ -4,10 +4,10 @@
  * that is running gets the stack of its latest CPU sample.
  */
 #include "base/map.h"
+#include "base/procfs.h"
 #include "base/units.h"
 #include "record/peek.h"
 #include "record/polling/poller.h"
-#include "record/procfs.h"
 #include "record/stacks.h"
 
 #define THRIFT 4

@@ -6,10 +6,10 @@
 #include <time.h>
 
 #include "base/map.h"
+#include "base/procfs.h"
 #include "base/units.h"
 #include "record/perf_event.h"
 #include "record/polling/poller.h"
-#include "record/procfs.h"
 
 #define INTERVAL (100 * MILLISECOND)
 #define THRIFT 200
@@ -154,7 +154,7 @@ static struct weft_error *meter_follow(struct source *source, int32_t pid, bool 
 	if (options->counted.count && pid < 0)
 		recorder_note(recorder, "--count needs a command or -p, so nothing is counted");
 	else if (options->counted.count)
-		procfs_list(pid, &tids);
+		procfs_threads(pid, &tids);
 	vec_each(kind, &options->counted) {
 		SCOPED(error) *error = count(meter, *kind, pid, &tids, running);
 		if (error)

@@ -4,10 +4,10 @@
  * It misses a thread that comes and goes between two ticks, unless another source sees it.
  */
 #include "base/map.h"
+#include "base/procfs.h"
 #include "base/units.h"
 #include "record/peek.h"
 #include "record/polling/poller.h"
-#include "record/procfs.h"
 #include "record/stacks.h"
 
 #define INTERVAL (10 * MILLISECOND)
@@ -137,21 +137,21 @@ static bool look_at_usage(struct proc_source *proc, struct watched *thread, uint
 /* Moves the list of threads. */
 static void look_for_offspring(struct proc_source *proc, struct task_ids parent)
 {
-	SCOPED_TEXT children = { 0 };
-	procfs_read(&children, "/proc/%d/task/%d/children", parent.pid, parent.tid);
-	char *next = (char *)text_string(&children);
-	for (int32_t pid; (pid = strtol(next, &next, 10)) > 0;) {
-		struct task_ids child = { pid, pid };
+	pid_list children = { 0 };
+	procfs_children(parent.pid, parent.tid, &children);
+	vec_each(pid, &children) {
+		struct task_ids child = { *pid, *pid };
 		if (watch(proc, child, parent.pid))
 			poller_add(&proc->poller, about(child, earliest(proc), write_birth),
 				   &parent, sizeof(parent));
 	}
+	vec_free(&children);
 }
 
 static void look_for_threads(struct proc_source *proc, struct task_ids leader, uint64_t now)
 {
 	pid_list tids = { 0 };
-	procfs_list(leader.pid, &tids);
+	procfs_threads(leader.pid, &tids);
 	vec_each(tid, &tids) {
 		struct task_ids thread = { leader.pid, *tid };
 		if (watch(proc, thread, leader.pid))
@@ -223,7 +223,7 @@ static struct weft_error *proc_follow(struct source *source, int32_t pid, bool r
 {
 	struct proc_source *proc = CONTAINER_OF(source, struct proc_source, poller.source);
 	pid_list tids = { 0 };
-	procfs_list(pid, &tids);
+	procfs_threads(pid, &tids);
 	vec_each(tid, &tids)
 		if (watch(proc, (struct task_ids){ pid, *tid }, 0) && running)
 			peek_schedstat(*tid, &vec_last(&proc->threads)->usage);

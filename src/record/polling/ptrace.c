@@ -11,10 +11,10 @@
 #include <sys/wait.h>
 
 #include "base/map.h"
+#include "base/procfs.h"
 #include "base/units.h"
 #include "record/peek.h"
 #include "record/polling/poller.h"
-#include "record/procfs.h"
 #include "record/stacks.h"
 
 #include <elf.h> /* last: it has a macro named as one of the vocabulary's ids */

@@ -6,10 +6,10 @@
 #include <sys/uio.h>
 
 #include "base/map.h"
+#include "base/procfs.h"
 #include "base/units.h"
 #include "record/peek.h"
 #include "record/polling/poller.h"
-#include "record/procfs.h"
 #include "record/stacks.h"
 
 enum {

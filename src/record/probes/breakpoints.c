@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
-#include "record/procfs.h"
+#include "base/procfs.h"
 
 enum {
 	ATTACH_UPROBE_MULTI = 48,

@@ -178,8 +178,8 @@ static struct weft_error *write_trampolines(struct patching *patching, struct ba
 
 static bool has_one_thread(int32_t pid)
 {
-	id_list threads = { 0 };
-	process_threads(pid, &threads);
+	pid_list threads = { 0 };
+	procfs_threads(pid, &threads);
 	bool one = threads.count == 1;
 	vec_free(&threads);
 	return one;

@@ -178,7 +178,7 @@ void place_everywhere(struct probes *probes, enum occasion occasion)
 	for (size_t i = 0; i < guests_count(probes->guests); i++)
 		visit(probes, guests_task(probes->guests, i)->pid, occasion);
 
-	id_list gone = { 0 };
+	pid_list gone = { 0 };
 	map_each(entry, &probes->processes) {
 		struct probed_process *process = (void *)(uintptr_t)entry->value;
 		if (!process->seen && vec_push(&gone, (int32_t)entry->key))

@@ -1,7 +1,7 @@
 /* Turns perf's records into events. */
 #include <string.h>
 
-#include "record/procfs.h"
+#include "base/procfs.h"
 #include "record/sampler/sampler.h"
 #include "record/stacks.h"
 #include "stack/module.h"

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "base/procfs.h"
 #include "base/units.h"
-#include "record/procfs.h"
 #include "record/stacks.h"
 
 enum {
@@ -332,7 +332,7 @@ static struct weft_error *follow_running(struct sampler *sampler, int32_t pid)
 	bool found = true;
 	for (int pass = 0; pass < MOST_ATTACH_PASSES && found && !error; pass++) {
 		pid_list tids = { 0 };
-		procfs_list(pid, &tids);
+		procfs_threads(pid, &tids);
 		add_heirs(sampler, &followed);
 		found = false;
 		vec_each(tid, &tids) {

@@ -28,5 +28,7 @@ bool procfs_stat(int32_t tid, struct procfs_stat *out);
 bool procfs_program(struct text *out, int32_t pid);
 /* Appends the process's arguments, with spaces between. */
 void procfs_append_command(struct text *out, int32_t pid);
-/* Appends the threads of a process or, for pid 0, every process. */
-bool procfs_list(int32_t pid, pid_list *out);
+/* These three append to the list. The children are those that the one thread has started. */
+bool procfs_processes(pid_list *out);
+bool procfs_threads(int32_t pid, pid_list *out);
+void procfs_children(int32_t pid, int32_t tid, pid_list *out);

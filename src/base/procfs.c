@@ -1,4 +1,4 @@
-#include "record/procfs.h"
+#include "base/procfs.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -116,11 +116,8 @@ void procfs_append_command(struct text *out, int32_t pid)
 
 DEFINE_SCOPED(folder, DIR, closedir)
 
-bool procfs_list(int32_t pid, pid_list *out)
+static bool list_ids(const char *path, pid_list *out)
 {
-	char path[32] = "/proc";
-	if (pid)
-		snprintf(path, sizeof(path), "/proc/%d/task", pid);
 	SCOPED(folder) *folder = opendir(path);
 	if (!folder)
 		return false;
@@ -130,4 +127,27 @@ bool procfs_list(int32_t pid, pid_list *out)
 			return false;
 	}
 	return true;
+}
+
+bool procfs_processes(pid_list *out)
+{
+	return list_ids("/proc", out);
+}
+
+bool procfs_threads(int32_t pid, pid_list *out)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	return list_ids(path, out);
+}
+
+void procfs_children(int32_t pid, int32_t tid, pid_list *out)
+{
+	SCOPED_TEXT children = { 0 };
+	procfs_read(&children, "/proc/%d/task/%d/children", pid, tid);
+	char *next = (char *)text_string(&children);
+	for (int32_t child; (child = strtol(next, &next, 10)) > 0;) {
+		if (!vec_push(out, child))
+			return;
+	}
 }
