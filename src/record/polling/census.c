@@ -35,7 +35,7 @@ struct report {
 static void write_report(struct poller *poller, const struct sighting *at)
 {
 	struct census *census = CONTAINER_OF(poller, struct census, poller);
-	const struct report *report = (const void *)at->payload;
+	const struct report *report = at->payload;
 	uint32_t stack;
 	if (report->origin == STACK_COPIED) {
 		struct stack_snapshot snapshot = peeked_snapshot(&report->peeked);

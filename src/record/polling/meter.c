@@ -34,7 +34,7 @@ struct reading {
 
 static void write_reading(struct poller *poller, const struct sighting *at)
 {
-	const struct reading *reading = (const void *)at->payload;
+	const struct reading *reading = at->payload;
 	poller_write(poller, at, EV_counter_value, 0,
 		     &(struct ev_counter_value){ STRING_CELL(reading->name), reading->value });
 }

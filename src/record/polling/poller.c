@@ -96,8 +96,9 @@ void poller_add(struct poller *poller, struct sighting sighting, const void *pay
 		return;
 	}
 	*copy = sighting;
+	copy->payload = copy + 1;
 	if (size)
-		memcpy(copy->payload, payload, size);
+		memcpy(copy + 1, payload, size);
 	struct sighting **place = &poller->first;
 	if (poller->first && poller->last->time <= copy->time)
 		place = &poller->last->next;

@@ -14,7 +14,7 @@ struct sighting {
 	void (*write)(struct poller *poller, const struct sighting *sighting);
 	uint64_t time;
 	int32_t pid, tid;
-	uint64_t payload[];
+	const void *payload; /* set by poller_add() */
 };
 
 /* A source embeds this in its own state, and sets the first group of members. */

@@ -32,7 +32,7 @@ struct proc_source {
 /* Another source may have met the thread first, and may or may not have known its parent. */
 static void write_birth(struct poller *poller, const struct sighting *at)
 {
-	const struct task_ids *parent = (const void *)at->payload;
+	const struct task_ids *parent = at->payload;
 	if (!recorder_saw_start(poller->recorder, at->tid))
 		recorder_forked(poller->recorder, at->time, parent->pid, parent->tid, at->pid,
 				at->tid);
@@ -40,7 +40,7 @@ static void write_birth(struct poller *poller, const struct sighting *at)
 
 static void write_exec(struct poller *poller, const struct sighting *at)
 {
-	const char *path = (const char *)at->payload;
+	const char *path = at->payload;
 	recorder_execed(poller->recorder, at->time, at->pid, path, path + strlen(path) + 1);
 }
 
@@ -51,7 +51,7 @@ static void write_mappings(struct poller *poller, const struct sighting *at)
 
 static void write_name(struct poller *poller, const struct sighting *at)
 {
-	recorder_renamed(poller->recorder, at->time, at->pid, at->tid, (const char *)at->payload);
+	recorder_renamed(poller->recorder, at->time, at->pid, at->tid, at->payload);
 }
 
 static void write_usage(struct poller *poller, const struct sighting *at)

@@ -42,7 +42,7 @@ struct report {
 
 static void write_report(struct poller *poller, const struct sighting *at)
 {
-	const struct report *report = (const void *)at->payload;
+	const struct report *report = at->payload;
 	struct stack_snapshot snapshot = peeked_snapshot(&report->peeked);
 	uint32_t stack = stacks_sample(recorder_stacks(poller->recorder), at->pid, &snapshot);
 	enum spin spin = stacks_spin(recorder_stacks(poller->recorder), at->pid, snapshot.pc);

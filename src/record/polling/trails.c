@@ -37,7 +37,7 @@ struct tracker {
 
 static void write_trail(struct poller *poller, const struct sighting *at)
 {
-	const struct copy *copy = (const void *)at->payload;
+	const struct copy *copy = at->payload;
 	struct stack_top top = { (const uint64_t *)(copy->bytes + sizeof(copy->bytes) - copy->size),
 				 copy->size / sizeof(uint64_t) };
 	uint32_t stack = stacks_trail(recorder_stacks(poller->recorder), at->pid, &top);
