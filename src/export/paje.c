@@ -195,8 +195,16 @@ static void start_link(struct paje *paje, const struct roster_thread *waker,
 static const char running[] = "running", runnable[] = "runnable", blocked[] = "blocked",
 		  ended[] = "ended";
 
-static const char *state_after(const struct paje_thread *known, struct roster_thread *thread,
-			       const struct weft_event *event)
+static bool has_switches(const struct weft_trace *trace)
+{
+	const struct weft_type *type;
+	for (size_t i = 0; (type = trace_type(trace, i)) && type->builtin != EV_sched_in; i++)
+		continue;
+	return type;
+}
+
+static const char *state_after(const struct paje *paje, const struct paje_thread *known,
+			       struct roster_thread *thread, const struct weft_event *event)
 {
 	switch (event->type->builtin) {
 	case EV_sched_in:
@@ -211,6 +219,12 @@ static const char *state_after(const struct paje_thread *known, struct roster_th
 	}
 	case EV_sched_wake:
 		return known->state == running ? running : runnable;
+	case EV_task_start:
+		/* The command itself is already running when its switches begin to be seen. */
+		if (((const struct ev_task_start *)event->cells)->parent &&
+		    has_switches(paje->roster.export->trace))
+			return known->state ?: runnable;
+		return known->state ?: running;
 	case EV_sync_wait:
 		return thread->has_switched ? known->state : blocked;
 	case EV_sync_resume:
@@ -232,7 +246,7 @@ static void follow_state(struct paje *paje, struct roster_thread *thread,
 	    wake->context == WAKE_FROM_TASK && wake->waker_party == PARTY_TRACED)
 		start_link(paje, roster_peer(&paje->roster, thread, wake->waker), thread);
 
-	const char *state = state_after(known, thread, event);
+	const char *state = state_after(paje, known, thread, event);
 	if (state == known->state)
 		return;
 	known->state = state;
