@@ -27,8 +27,8 @@ struct {
 	__uint(max_entries, 64 << 10);
 } doorbell SEC(".maps");
 
-/* Text is gathered here until its size is known. A program may be interrupted, but not by itself.
- */
+/* Text is gathered here until its size is known. A program may be interrupted, but not
+ * by itself. */
 enum scratch_user {
 	SCRATCH_CALL_ENTER,
 	SCRATCH_CALL_EXIT,

@@ -52,8 +52,8 @@ int on_wake(uint64_t *context)
 	return 0;
 }
 
-/* A thread that blocks outside a system call waits for a page, and no call's exit will say where.
- */
+/* A thread that blocks outside a system call waits for a page, and no call's exit will
+ * say where. */
 static __always_inline uint64_t plan_switch_stack(struct task_struct *task, struct thread *thread,
 						  enum kernel_state state)
 {

@@ -115,8 +115,8 @@ static struct weft_error *lead(struct shares *shares, const struct reading *read
 	struct intern_table files = { 0 };
 	struct weft_error *error =
 		list_trace_files((const char *const *)shares->paths, count, &files);
-	/* Leaving out MPI's events or some CPUs' would bring back the spinning that a digest lacks.
-	 */
+	/* Leaving out MPI's events or some CPUs' would bring back the spinning that a
+	 * digest lacks. */
 	if (error || reading->events.count || reading->cpus.count) {
 		deal(&(struct intern_table){ 0 }, ranks);
 	} else {

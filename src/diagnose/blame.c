@@ -37,8 +37,8 @@ bool *groups_in_profile(const struct survey *survey, const struct profile *profi
 	return present;
 }
 
-/* A wait for a CPU goes to whoever had it last, but the recorder cannot have had more than it used.
- */
+/* A wait for a CPU goes to whoever had it last, but the recorder cannot have had more than
+ * it used. */
 static double recorder_share(const struct survey *survey, const struct profile *profile)
 {
 	double behind_recorder = 1;

@@ -187,8 +187,8 @@ static enum reason reason_for_wait(const struct model *model, const struct activ
 	return REASON_AWAITING_OUTSIDE;
 }
 
-/* The time from a wake-up to the CPU is part of a sleep or of I/O; else it is a hand-over's cost.
- */
+/* The time from a wake-up to the CPU is part of a sleep or of I/O; else it is a
+ * hand-over's cost. */
 static enum reason reason_for_waking(const struct model *model, const struct activity *wait)
 {
 	enum reason reason = reason_for_wait(model, wait);

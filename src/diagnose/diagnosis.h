@@ -96,8 +96,8 @@ struct diagnosis {
 	VEC(struct inversion) could_deadlock;
 	string_list caveats;
 
-	/* The work had no end to walk back from, so shares are of the time that threads were busy.
-	 */
+	/* The work had no end to walk back from, so shares are of the time that threads
+	 * were busy. */
 	bool as_server;
 	double busy_time; /* of a server, over its threads */
 	VEC(struct portion) portions;
@@ -110,8 +110,8 @@ struct diagnosis {
 struct diagnosis *diagnose(struct model *model);
 /* For a part of a run that goes on: takes it for work that ends, rather than for a server's. */
 struct diagnosis *diagnose_as_ending(struct model *model);
-/* A diagnosis keeps only the totals of its walk. This makes the walk again, for a profile's watch.
- */
+/* A diagnosis keeps only the totals of its walk. This makes the walk again, for a
+ * profile's watch. */
 void diagnosis_retrace(const struct diagnosis *diagnosis, struct profile *profile);
 /* Only looks for a deadlock among waits that have lasted `stuck_for`. It is cheap. */
 bool diagnose_is_deadlocked(const struct model *model, uint64_t stuck_for);

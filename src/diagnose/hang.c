@@ -245,8 +245,8 @@ uint64_t find_hang(struct inquiry *inquiry)
 		kind = HANG_NONE;
 	}
 
-	/* Away from the main thread's waits, a parked thread is normal: only plain evidence counts.
-	 */
+	/* Away from the main thread's waits, a parked thread is normal: only plain
+	 * evidence counts. */
 	const struct stuck *other = NULL;
 	if (kind < HANG_SIGNAL_LOST && kind != HANG_NO_WRITER && kind != HANG_NO_READER)
 		other = plainest_root(&scene,

@@ -204,8 +204,8 @@ static void remove_polling(struct replay *replay, const struct profile *profile)
 	free(on_path);
 }
 
-/* A lock's waits go, and a barrier's with its threads' work made even; otherwise the work itself.
- */
+/* A lock's waits go, and a barrier's with its threads' work made even; otherwise the
+ * work itself. */
 static void mark_removed(struct inquiry *inquiry, struct replay *replay, const struct cause *cause)
 {
 	const struct model *model = replay->model;

@@ -263,8 +263,8 @@ void profile_charge_own(struct profile *profile, const struct thread *thread, ui
 	}
 }
 
-/* Running time that no sample fell in: within a lock it stays unknown, else the nearest stands in.
- */
+/* Running time that no sample fell in: within a lock it stays unknown, else the nearest
+ * stands in. */
 static void charge_unsampled(struct profile *profile, uint32_t index)
 {
 	struct sample_pool pool = profile->pools.items[index];

@@ -7,8 +7,8 @@
 #include "diagnose/blame.h"
 #include "diagnose/thresholds.h"
 
-/* Even in a crowd, waste such as spinning or faulting keeps this many times its own running time.
- */
+/* Even in a crowd, waste such as spinning or faulting keeps this many times its own
+ * running time. */
 #define MOST_FOLDED_ONTO_WASTE 4.0
 
 struct demand {

@@ -236,8 +236,8 @@ static void gather_spread(struct inquiry *inquiry, struct verdict *verdict, caus
 				take_parts(&spread, cause);
 		}
 		spread.place = common_caller(inquiry, &spread);
-		/* One place to look is worth more than many, so it goes ahead only if much larger.
-		 */
+		/* One place to look is worth more than many, so it goes ahead only if
+		 * much larger. */
 		size_t at = 0;
 		while (at < verdict->causes.count &&
 		       verdict->causes.items[at].time * 2 > spread.time)

@@ -67,8 +67,8 @@ static struct stuck *survey_ranks(const struct model *model)
 	return stuck;
 }
 
-/* The rank to name for a hang: the last to get stuck, of those that are not merely in a collective.
- */
+/* The rank to name for a hang: the last to get stuck, of those that are not merely in
+ * a collective. */
 static const struct stuck *root_of_hang(const struct model *model, const struct stuck *stuck)
 {
 	const struct stuck *root = NULL;

@@ -11,8 +11,8 @@ enum {
 bool earns_stack(uint64_t *debt, uint64_t ticks)
 {
 	uint64_t price = microseconds(MICROSECONDS_PER_EARNED_STACK);
-	/* A debt is kept one too high, so that a thread's first wait can be told and has a stack.
-	 */
+	/* A debt is kept one too high, so that a thread's first wait can be told and has
+	 * a stack. */
 	bool earned = !*debt || ticks >= price || (*debt += ticks) > price;
 	if (earned)
 		*debt = 1;

@@ -80,8 +80,8 @@ void futex_enter(const struct arrival *at, const struct ev_syscall_enter *event)
 void futex_exit(const struct arrival *at, int64_t result);
 void futexes_finish(struct model *model);
 
-/* makeshift.c: call the first when the thread's wait ends, the second for a signal to one waiter.
- */
+/* makeshift.c: call the first when the thread's wait ends, the second for a signal to
+ * one waiter. */
 void makeshift_taken(struct model *model, const struct thread *thread);
 void makeshift_signalled(struct model *model, struct thread *thread, uint32_t index,
 			 const struct signal_mark *signal);

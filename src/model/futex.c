@@ -9,8 +9,8 @@
 #include "model/frame.h"
 
 enum {
-	/* glibc, musl's internal locks and Rust all mark a mutex that has waiters with this value.
-	 */
+	/* glibc, musl's internal locks and Rust all mark a mutex that has waiters with
+	 * this value. */
 	CONTENDED_MUTEX = 2
 };
 

@@ -17,8 +17,8 @@ void on_cpu_sample(const struct arrival *at, const struct ev_cpu_sample *event)
 		.on_lock = thread->recent.on_lock,
 	};
 	thread->recent.spinning = thread->recent.on_lock = false;
-	/* An ordinary user's samples in the kernel have no stack: the thread's last one stands in.
-	 */
+	/* An ordinary user's samples in the kernel have no stack: the thread's last one
+	 * stands in. */
 	if (!activity.stack && event->kernel) {
 		bool calling = thread->recent.call_time * 4 > at->time - thread->recent.since;
 		activity.stack = calling && thread->recent.call_stack ? thread->recent.call_stack

@@ -50,8 +50,8 @@ int perf_open(const struct perf_event_attr *attr, int32_t tid, int cpu);
 /* Whether this thread may open such an event on itself. Sets errno if not. */
 bool perf_allows(const struct perf_event_attr *attr);
 
-/* After `preface`: why perf_event_open() gave this errno value for a plain event, and the remedy.
- */
+/* After `preface`: why perf_event_open() gave this errno value for a plain event, and
+ * the remedy. */
 struct weft_error *perf_refusal(int code, const char *preface);
 #define PERF_HARDWARE_REMEDY "in a virtual machine, have the host pass its PMU through"
 #define PERF_KERNEL_REMEDY "run as root, or: sudo sysctl kernel.perf_event_paranoid=1"

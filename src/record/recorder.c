@@ -101,8 +101,8 @@ static void pause_until(struct recorder *recorder, uint64_t deadline)
 	uint64_t now = monotonic_now();
 	if (!recorder->pause || now >= deadline)
 		return;
-	/* Nothing is known yet of how fast a new recording's buffers fill, so its rounds are short.
-	 */
+	/* Nothing is known yet of how fast a new recording's buffers fill, so its rounds
+	 * are short. */
 	uint64_t usual = MIN(ROUND_INTERVAL, (now - recorder->origin) / 4 + 1);
 	uint64_t pause = MIN(MIN(usual, recorder->pause), deadline - now);
 	struct epoll_event ready;

@@ -174,8 +174,8 @@ size_t trail_follow(const struct space *space, const struct stack_top *stack, st
 			break;
 		}
 		struct callee callee = callee_of(&mark);
-		/* If it can stay a while before its first call, any mark in it may be an old one.
-		 */
+		/* If it can stay a while before its first call, any mark in it may be an
+		 * old one. */
 		struct frame entry = callee.entry;
 		if (entry.module && may_linger(entry.module, entry.address, entry.address)) {
 			frames[depth++] = entry;

@@ -1,5 +1,5 @@
-/* The names by which both ends know a message of MPI, and all ranks a collective. They are hashes.
- */
+/* The names by which both ends know a message of MPI, and all ranks a collective. They
+ * are hashes. */
 #pragma once
 
 #include <stdint.h>

@@ -18,8 +18,8 @@ enum coding {
 	CODING_PACKED,
 };
 
-/* Takes a number out of packed fields with no branch: one load of 8 bytes, two shifts and a mask.
- */
+/* Takes a number out of packed fields with no branch: one load of 8 bytes, two shifts and
+ * a mask. */
 struct slice {
 	uint16_t at;
 	uint8_t left;

@@ -1,5 +1,5 @@
-/* Our fields in CTF: declared in its metadata language, and encoded to match. Nothing is aligned.
- */
+/* Our fields in CTF: declared in its metadata language, and encoded to match. Nothing
+ * is aligned. */
 #pragma once
 
 #include "export/job.h"

@@ -1,5 +1,5 @@
-/* The uuid of a process's or thread's track is its number in the roster, doubled; the rest are odd.
- */
+/* The uuid of a process's or thread's track is its number in the roster, doubled; the rest
+ * are odd. */
 #include "export/perfetto/perfetto.h"
 
 /* Perfetto knows one machine, and takes 0 for the idle task. */

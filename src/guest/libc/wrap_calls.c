@@ -61,8 +61,8 @@ static ALWAYS_INLINE long call_row(WORDS, struct row *row)
 #include "guest/libc/functions.def"
 #undef FUNCTION
 
-/* Gives -1 for a call that is not recorded. Some, such as vfork, must not return through a frame.
- */
+/* Gives -1 for a call that is not recorded. Some, such as vfork, must not return through
+ * a frame. */
 static int traits_of_call(long number)
 {
 	if (number == SYS_futex || number == SYS_io_uring_enter)

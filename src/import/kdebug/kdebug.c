@@ -16,8 +16,8 @@ static void import_thread_map(struct kdebug *kdebug, struct extent map)
 	for (struct mapped_thread entry; kdebug_take_thread(&kdebug->file, &cursor, &entry);) {
 		if (!entry.pid)
 			continue;
-		/* Pid 0 marks an unused entry, so the kernel's threads are stored with launchd's.
-		 */
+		/* Pid 0 marks an unused entry, so the kernel's threads are stored
+		 * with launchd's. */
 		const struct weft_bytes *kernel = STRING_CELL("kernel_task");
 		if (entry.pid == 1 && entry.process.size == kernel->size &&
 		    memcmp(entry.process.data, kernel->data, kernel->size) == 0)

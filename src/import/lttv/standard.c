@@ -1,5 +1,5 @@
-/* The standard facilities. The converter did not copy them into a trace, so they are often missing.
- */
+/* The standard facilities. The converter did not copy them into a trace, so they are
+ * often missing. */
 #include "import/lttv/facility.h"
 
 /* clang-format off */

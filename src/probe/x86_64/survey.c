@@ -78,8 +78,8 @@ static void mark_relative_table(struct code *code, uint64_t table)
 
 static void mark_pointers(struct code *code, const struct image_section *section)
 {
-	/* Where the load address is not fixed, a pointer is either written to or in a relocation.
-	 */
+	/* Where the load address is not fixed, a pointer is either written to or in
+	 * a relocation. */
 	if (code->image->position_independent && !section->writable && section->type != SHT_RELA)
 		return;
 

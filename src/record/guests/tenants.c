@@ -92,8 +92,8 @@ void tenants_find_gone(struct guests *guests, uint64_t now)
 		if (tenant->gone || (!exiting && now < tenant->next_check))
 			continue;
 		tenant->next_check = now + MIN(now - tenant->born, LONGEST_CHECK_INTERVAL);
-		/* One that could not be found by its ids had gone already, unless /proc hides it.
-		 */
+		/* One that could not be found by its ids had gone already, unless /proc
+		 * hides it. */
 		if (task->pid)
 			tenant->gone = has_gone(task);
 		else

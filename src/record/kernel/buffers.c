@@ -1,5 +1,5 @@
-/* Makes the rings and the other maps that the recorder shares with the programs, and maps them in.
- */
+/* Makes the rings and the other maps that the recorder shares with the programs, and maps
+ * them in. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>

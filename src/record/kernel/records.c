@@ -1,5 +1,5 @@
-/* Turns records into events: those of the scheduler and of threads' lives here, the rest next door.
- */
+/* Turns records into events: those of the scheduler and of threads' lives here, the rest
+ * next door. */
 #include <stdio.h>
 
 #include "record/kernel/kernel.h"

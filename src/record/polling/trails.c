@@ -44,8 +44,8 @@ static void write_trail(struct poller *poller, const struct sighting *at)
 	poller_write(poller, at, EV_cpu_trail, stack, &copy->cells);
 }
 
-/* glibc puts a thread's descriptor at the top of its stack, and tells the kernel of a part of it.
- */
+/* glibc puts a thread's descriptor at the top of its stack, and tells the kernel of a part
+ * of it. */
 static uint64_t descriptor_of(int32_t tid)
 {
 	uint64_t list = 0;

@@ -36,8 +36,8 @@ void perf_ring_close(struct perf_ring *ring)
 
 void perf_ring_refresh(struct perf_ring *ring)
 {
-	/* Pairs with the barrier in the kernel's perf_output_put_handle(): the records are whole.
-	 */
+	/* Pairs with the barrier in the kernel's perf_output_put_handle(): the records
+	 * are whole. */
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 

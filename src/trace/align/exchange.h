@@ -17,8 +17,8 @@ struct meeting {
 	uint32_t first_receipt;
 };
 
-/* A host's time counts from the start of its first file; the trace's is `base` plus a line of it.
- */
+/* A host's time counts from the start of its first file; the trace's is `base` plus a line
+ * of it. */
 struct host {
 	const char *name;
 	int64_t wall_base; /* where the wall clock puts that start */

@@ -151,8 +151,8 @@ void streams_feed(struct streams *streams, const struct cursor *cursor)
 	}
 }
 
-/* More is read than written if the reader peeks, or the writer uses a call that is not known here.
- */
+/* More is read than written if the reader peeks, or the writer uses a call that is not
+ * known here. */
 static void match_stream(struct exchange *exchange, const struct stream *stream, uint64_t key)
 {
 	if (stream->doubtful || !stream->writes.count || !stream->reads.count ||

@@ -1,5 +1,5 @@
-/* Files that are the ranks of a parallel job: which are missing, and what holds for all together.
- */
+/* Files that are the ranks of a parallel job: which are missing, and what holds for
+ * all together. */
 #pragma once
 
 #include "trace/read/trace.h"

@@ -129,8 +129,8 @@ struct weft_error *list_blocks(struct trace_file *file)
 	return error || whole ? error : scan_blocks(file);
 }
 
-/* Finds the first sound header at or after `from`. Its offset is the file's size if there is none.
- */
+/* Finds the first sound header at or after `from`. Its offset is the file's size if there
+ * is none. */
 static struct weft_error *search(struct trace_file *file, uint64_t from, struct block *found)
 {
 	static const uint32_t magic = BLOCK_MAGIC;

@@ -21,8 +21,8 @@ struct batch *queue_open(struct queue *queue, struct segments *segments, bool th
 	return new_batch(queue);
 }
 
-/* Called with the lock held. After a failure nothing more is written, lest it follow a torn block.
- */
+/* Called with the lock held. After a failure nothing more is written, lest it follow a
+ * torn block. */
 static void do_oldest(struct queue *queue)
 {
 	struct batch *batch = queue->waiting[queue->done % MAX_BATCHES];

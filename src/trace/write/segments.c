@@ -1,13 +1,13 @@
 #include "trace/write/segments.h"
 
 enum {
-	/* A window's context is found by reading from its segment's start, so segments are short,
-	 */
+	/* A window's context is found by reading from its segment's start, so segments
+	 * are short, */
 	SEGMENT_EVENTS = 1 << 20,
 	/* but not so short that checkpoints take more than one part in this many. */
 	CHECKPOINT_RATIO = 8,
-	/* A thread has a few more events after task.exit, so it is forgotten only some time later.
-	 */
+	/* A thread has a few more events after task.exit, so it is forgotten only some
+	 * time later. */
 	EXITED_THREADS_KEPT = 1 << 15,
 	/* The flight recorder drops a segment at a time, so it has at least this many. */
 	FLIGHT_SEGMENTS = 16,

@@ -10,8 +10,8 @@
 
 enum {
 	MAX_NEW_THREADS = 1 << 14, /* in one batch */
-	/* A file of limited size, or the flight recorder, has room for at least this many blocks.
-	 */
+	/* A file of limited size, or the flight recorder, has room for at least this
+	 * many blocks. */
 	LEAST_BLOCKS = 4,
 };
 
