@@ -142,7 +142,8 @@ def test_the_analysis_under_mpirun_gives_what_one_process_does(halo, tmp_path, c
     job = Trace(shutil.copytree(halo.path, tmp_path / "job"))
     if cut:
         os.truncate(job.path / "rank-1.weft", (job.path / "rank-1.weft").stat().st_size - 200)
-    run = mpirun(2, "env", f"TMPDIR={tmp_path}", WEFT, "report", "--json", job.path)
+    settings = [f"TMPDIR={tmp_path}", "LSAN_OPTIONS=detect_leaks=0"]  # Open MPI itself leaks
+    run = mpirun(2, "env", *settings, WEFT, "report", "--json", job.path)
     assert json.loads(run.stdout) == job.report()
     assert f"2 ranks reduced {3 - cut} of 3 traces" in run.stderr
     assert not list(tmp_path.glob("weft-*"))

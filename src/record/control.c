@@ -293,8 +293,9 @@ void control_close(struct control *control)
 	if (!control->recorder)
 		return;
 	close(control->listener);
+	SCOPED_TEXT nothing = { 0 };
 	if (control->stopping)
-		control_answer(control->client, NULL, &(struct text){ 0 });
+		control_answer(control->client, NULL, &nothing);
 	if (control->client >= 0)
 		dismiss_client(control);
 	vec_free(&control->changes);

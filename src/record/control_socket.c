@@ -52,7 +52,7 @@ struct weft_error *control_listen(int *fd)
 void control_answer(int client, struct weft_error *error, struct text *text)
 {
 	uint8_t code = !error ? 0 : error->code > 0 && error->code <= UINT8_MAX ? error->code : EIO;
-	const char *words = error ? error->message : text->length ? text_string(text) : "";
+	const char *words = error ? error->message : text_string(text);
 	struct iovec parts[] = { { &code, 1 },
 				 { (char *)words, strnlen(words, CONTROL_MESSAGE_LIMIT - 1) } };
 	sendmsg(client, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = COUNT_OF(parts) },
