@@ -21,15 +21,22 @@ STAND_INS = [
     # Less of the same, and no verdict that depends on speed.
     (r"--duration \d+s", "--duration 1s"),
     (r"^seq 2000", "seq 20"),
+    (r"^(.*) --rotate \w+", r"SERVER=lasting \1 --duration 1s --rotate 64K"),
     (r"--threshold \d+", "--threshold 1000000"),
     # What a person does between two commands.
-    (r"^(.*) &$", r"SERVER=lasting \1 & until weft ctl; do kill -0 $!; sleep 0.1; done"),
+    (r"^(.*) &$", r"SERVER=lasting \1 & wait_until_serving"),
     (r"^weft ctl stop$", r"\g<0>; wait $!"),
     (r"^weft top .*", lambda top: f"look_and_quit {shlex.quote(top[0])}"),
 ]
 
 PRELUDE = """
 set -ex -o pipefail
+wait_until_serving() {
+    until weft ctl | grep ' 2 threads'; do
+        kill -0 $!
+        sleep 0.1
+    done
+}
 look_and_quit() {
     : >screen
     for _ in $(seq 600); do

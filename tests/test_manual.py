@@ -69,10 +69,11 @@ def furnish(folder, page):
         (folder / "ids.c").write_text(dict(BLOCK.findall(PAGES[page].read_text()))["c"])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def running():
     """The pid of the process that the manual calls 4242."""
-    with subprocess.Popen(["sleep", "600"]) as process:
+    server = program("manual/server.c", *LIBWEFT)
+    with subprocess.Popen([server], env=os.environ | {"SERVER": "lasting"}) as process:
         yield process.pid
         process.kill()
 
