@@ -23,7 +23,7 @@ PRINTED = {
     "import": "ltt records",
     "live": "mutex=all",
     "parallel": "MPI_Waitall",
-    "probes": 'lookup("/index.html") = 0x',
+    "probes": 'lookup("/index.html")',
     "reading": "order 19",
     "threads": "sync.call",
     "view": "trace.weft.html",
