@@ -115,9 +115,8 @@ def test_diff_says_which_lock_got_slower_and_sets_the_exit_status(traces):
     assert "percentage" in weft("diff", "--threshold", "ten", slow, fast, status=2).stderr
 
 
-def test_the_parts_of_a_servers_diff_add_up_to_its_busy_time(record):
-    spin = "while :; do :; done"
-    server = record("sh", "-c", f"{spin} & {spin} & {spin}", options=["--duration", "300ms"]).path
+def test_the_parts_of_a_servers_diff_add_up_to_its_busy_time(bpf, record):
+    server = record(cause("lock_holder_sleeps.c"), options=["--duration", "200ms"]).path
     changes = json.loads(weft("diff", "--json", server, server).stdout)
     parts = sum(each["before_seconds"] for each in changes["classes"])
     assert parts == pytest.approx(changes["before_seconds"], rel=0.25)
