@@ -82,7 +82,8 @@ def test_a_hung_command_has_stacks_with_no_access(tmp_path):
 def test_a_child_that_has_execed_is_tied_to_its_parent(tmp_path):
     script = f"sleep 0.05; {program('stacks/usage.c')}; true"
     events = record_at("none", tmp_path, "sh", "-c", script).events()
-    [child] = {e["pid"] for e in events if e["fields"].get("name") == "usage"}
+    # Its own child has that name too, between its fork and its exec.
+    child = next(e["pid"] for e in events if e["fields"].get("name") == "usage")
     starts = [event for event in events if event["event"] == "task.start"]
     assert [e["fields"]["parent"] for e in starts if e["tid"] == child] == [starts[0]["tid"]]
 
