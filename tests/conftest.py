@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 import shutil
 import tempfile
 from pathlib import Path
@@ -59,6 +60,12 @@ def public_weft():
         for path in folder, *folder.rglob("*"):
             path.chmod(0o755)
         yield folder / "weft"
+
+
+def pytest_configure():
+    """A shell starts a background job with these ignored, and the programs would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_unconfigure(config):

@@ -71,14 +71,17 @@ def test_the_planted_cause_comes_first(source, bpf, record):
     assert steady_mistake(source, record) is None
 
 
-def test_with_perf_events_alone_five_causes_in_six_come_first(tmp_path):
+@pytest.mark.parametrize("sources", [
+    pytest.param(SOURCES[::4], id="some"), pytest.param(SOURCES, id="all", marks=pytest.mark.slow),
+])
+def test_with_perf_events_alone_five_causes_in_six_come_first(sources, tmp_path):
     mistakes = {}
-    for source in SOURCES:
+    for source in sources:
         binary = program(f"causes/{source.name}")
         trace = record_at("perf", tmp_path, binary, options=options(source))
         if wrong := mistake(source, trace.report()["findings"]):
             mistakes[source.stem] = wrong
-    assert len(mistakes) <= len(SOURCES) / 6, mistakes
+    assert len(mistakes) <= len(sources) / 6, mistakes
 
 
 @each_of(filter(is_about_waits, SOURCES))

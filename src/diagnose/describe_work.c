@@ -218,6 +218,9 @@ void describe_work(const struct subject *it, const struct verdict *verdict, stru
 {
 	const struct cause *cause = it->cause;
 	finding->summary = cause->spread ? summarise_spread(it) : summarise(it, verdict);
+	if (cause->reason == REASON_TRANSFERRING && it->activity->call &&
+	    !traffic_of(it->inquiry->model, it->activity).bytes)
+		finding->advice = "Make fewer of these calls, or overlap them with other work.";
 	if (cause->class == CLASS_RUNQUEUE)
 		return;
 	add_detail(finding, "stack", phrase_callers(it->inquiry, cause->place, finding->stack));

@@ -15,11 +15,16 @@ static struct place holder_of(struct survey *survey, const struct charge *charge
 	if (waits_for_lock(survey->model, activity_at(survey->model, charge->key.activity)))
 		work = 0;
 
-	struct place taker = place_in_common(places, charge->key.taken_at, work);
-	if (!taker.function)
-		taker = place_in_common(places, charge->key.taken_at, charge->released_at);
+	struct place taker = { 0 };
+	const uint32_t witnesses[] = { work, charge->released_at };
+	for (size_t i = 0; i < COUNT_OF(witnesses); i++) {
+		struct place shared = place_in_common(places, charge->key.taken_at, witnesses[i]);
+		struct place found = place_find(places, charge->key.taken_at, shared.function);
+		if (found.frame && (!taker.frame || found.frame < taker.frame))
+			taker = found;
+	}
 	if (taker.function)
-		return place_find(places, charge->key.taken_at, taker.function);
+		return taker;
 	struct place common = place_in_common(places, charge->released_at, work);
 	if (common.function && !common.outermost)
 		return common;

@@ -97,20 +97,37 @@ static bool is_brief_thread(const struct model *model, const struct thread *thre
 	       thread_at(model, thread->parent)->process == thread->process;
 }
 
+/* Most brief threads have no sample, so those that have speak for them all. */
+static bool brief_threads_compute(const struct model *model, const struct blames *blames)
+{
+	double balance = 0;
+	vec_each(blame, &blames->parts) {
+		const struct charge_key *key = &blame->charge->key;
+		if (key->kind == CHARGE_WORK &&
+		    is_brief_thread(model, thread_at(model, key->thread)))
+			balance += blame->reason == REASON_COMPUTING ? blame->time : -blame->time;
+	}
+	return balance > 0;
+}
+
 static void blame_threads(struct blames *blames, struct survey *survey)
 {
 	const struct model *model = survey->model;
+	bool compute = brief_threads_compute(model, blames);
 	uint32_t *started = must_new(uint32_t, model->threads.count);
 	model_each_thread(thread, model)
 		started[thread->parent] += is_brief_thread(model, thread);
 	vec_each(blame, &blames->parts) {
 		const struct thread *thread = thread_at(model, blame->charge->key.thread);
+		bool is_work = blame->charge->key.kind == CHARGE_COARSE
+				       ? compute
+				       : blame->reason == REASON_COMPUTING;
 		if (started[thread->index] >= FEWEST_BRIEF_THREADS &&
 		    is_cost_of_threads(model, blame)) {
 			blame->reason = REASON_THREADING;
 		} else if (is_brief_thread(model, thread) &&
 			   started[thread->parent] >= FEWEST_BRIEF_THREADS && is_overhead(blame) &&
-			   blame->reason != REASON_COMPUTING) {
+			   !is_work) {
 			blame->reason = REASON_THREADING;
 			blame->place = place_of_start(survey, thread_at(model, thread->parent),
 						      thread->start);

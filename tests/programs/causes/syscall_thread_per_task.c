@@ -7,7 +7,7 @@
 
 static void *validate(void *unused)
 {
-	compute_us(8);
+	compute_us(2);
 	return unused;
 }
 
