@@ -54,6 +54,8 @@ def scratch_folder() -> Iterator[None]:
 def run(*command: Word, discard: bool = False, **options: Any) -> Run:
     """Runs a command that must succeed. `discard` sends its output to /dev/null."""
     words = list(map(str, command))
+    # A child begins with this process's peak of memory, unless that is reset.
+    Path("/proc/self/clear_refs").write_text("5")
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         try:

@@ -31,7 +31,13 @@ def record_everything(folder, *options):
 
 @pytest.fixture(scope="module")
 def trace(bpf, tmp_path_factory):
-    return record_everything(tmp_path_factory.mktemp("export"))
+    """A kernel may skip a BPF program and so hide a switch. Totals need a trace that has all."""
+    for _ in range(5):
+        trace = record_everything(tmp_path_factory.mktemp("export"))
+        counts = trace.info()["counts"]
+        if counts["sched.in"] == counts["sched.out"]:
+            break
+    return trace
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +90,9 @@ def test_perfetto(trace, report):
         for t in report["threads"])
     [[switches, running]] = found["running"]
     assert counts["sched.in"] <= switches <= counts["sched.in"] + 2
-    assert running == nanoseconds(total(report["threads"], "running_seconds"), 0.05)
+    before_first_switch = trace.events("sched.in")[0]["time"] / 1e9
+    assert running == nanoseconds(
+        total(report["threads"], "running_seconds") - before_first_switch, 0.05)
     assert found["woken"][0][0] >= ROUNDS and not found["unfinished"]
 
     slices = {name: (count, duration) for name, count, duration in found["slices"]}

@@ -24,4 +24,5 @@ def rows() -> Iterator[Row]:
         )
     work = "uncontended lock and unlock, added"
     yield times_cheaper(work, waits - bare, PEER, theirs - bare, "ns", at_least=30)
-    yield times_cheaper(f"{work}, `--sync all`", every - bare, PEER, theirs - bare, "ns", at_least=8)
+    yield times_cheaper(f"{work}, `--sync all`", every - bare, PEER, theirs - bare, "ns",
+                        at_least=8)

@@ -75,6 +75,7 @@ static void take_remark(struct summary *summary, const struct weft_event *event)
 static struct weft_error *count_events(struct summary *summary, uint64_t *counts)
 {
 	VEC(bool) seen = { 0 };
+	must(vec_cover(&seen, 1));
 	const struct weft_event *event;
 	struct weft_error *error;
 	while (!(error = trace_next(summary->trace, &event)) && event) {

@@ -110,6 +110,26 @@ static bool brief_threads_compute(const struct model *model, const struct blames
 	return balance > 0;
 }
 
+/* Starting and joining may have a helper each: the time goes to the caller that they share. */
+static void unite_places(struct blames *blames, struct survey *survey)
+{
+	struct place shared = { 0 };
+	vec_each(blame, &blames->parts) {
+		if (blame->reason != REASON_THREADING ||
+		    blame->time < LEAST_GROUP_SHARE * blames->total ||
+		    place_find(&survey->places, blame->place.stack, shared.function).function)
+			continue;
+		struct place common =
+			place_in_common(&survey->places, shared.stack, blame->place.stack);
+		shared = common.function && !common.outermost ? common : blame->place;
+	}
+	vec_each(blame, &blames->parts) {
+		if (blame->reason == REASON_THREADING &&
+		    place_find(&survey->places, blame->place.stack, shared.function).function)
+			blame->place = shared;
+	}
+}
+
 static void blame_threads(struct blames *blames, struct survey *survey)
 {
 	const struct model *model = survey->model;
@@ -134,6 +154,7 @@ static void blame_threads(struct blames *blames, struct survey *survey)
 		}
 	}
 	free(started);
+	unite_places(blames, survey);
 }
 
 void blame_spawning(struct blames *blames, struct survey *survey)

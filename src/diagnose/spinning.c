@@ -17,6 +17,7 @@ enum {
 struct company {
 	double moments;
 	struct map weights;
+	struct map of_peers; /* only threads of the spinner's role, and only at work */
 };
 
 /* 0 if it had no life at that time, was spinning too, or is not known to have been anywhere. */
@@ -28,8 +29,11 @@ static uint32_t activity_then(const struct model *model, const struct thread *th
 	if (slice->state == STATE_BLOCKED || !thread->samples.count)
 		return slice->activity;
 	/* A thread that has lost its CPU is still where it last was. */
-	size_t next = thread_sample_from(thread, time);
-	uint32_t activity = thread->samples.items[next - (next > 0)].activity;
+	size_t next = MIN(thread_sample_from(thread, time), thread->samples.count - 1);
+	const struct sample *after = &thread->samples.items[next];
+	const struct sample *before = after - (next > 0 && after->time >= time);
+	bool is_nearer = slice->state == STATE_RUNNING && after->time - time < time - before->time;
+	uint32_t activity = (is_nearer ? after : before)->activity;
 	return activity_at(model, activity)->spinning ? 0 : activity;
 }
 
@@ -45,6 +49,8 @@ static void look_around(struct survey *survey, const struct thread *spinner, uin
 		const struct activity *activity =
 			activity_at(survey->model, activity_then(survey->model, thread, time));
 		uint32_t function = place_of(&survey->places, activity_stack(activity)).function;
+		if (function && activity->running && same_role(survey->model, thread, spinner))
+			must(map_add(&company->of_peers, function, 1));
 		if (function && map_get(&present, function) < 2) {
 			/* Of two that fit as well, the one that is working is the likelier. */
 			must(map_put(&present, function, 1 + activity->running));
@@ -78,6 +84,12 @@ struct place place_awaited_by_spinning(struct survey *survey, const struct threa
 			best_contrast = contrast;
 		}
 	}
+	/* Turns that are shorter than the time between samples leave no contrast. */
+	if (!best.function && spinning.of_peers.count)
+		best = place_of(&survey->places,
+				map_get(&stacks, heaviest_key(&spinning.of_peers)));
+	map_free(&spinning.of_peers);
+	map_free(&working.of_peers);
 	map_free(&spinning.weights);
 	map_free(&working.weights);
 	map_free(&stacks);

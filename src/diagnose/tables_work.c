@@ -1,6 +1,4 @@
 /* The tables of functions, system calls, files and spans. */
-#include <string.h>
-
 #include "base/must.h"
 #include "diagnose/table.h"
 #include "model/frame.h"
@@ -94,17 +92,10 @@ const struct table_kind syscalls_table = {
 	.fill = fill_syscalls,
 };
 
-/* The socket over which a program gets the recorder's memory. */
-static bool is_wefts(const struct resource *file)
-{
-	static const char prefix[] = "unix:@weft-";
-	return strncmp(file->name, prefix, strlen(prefix)) == 0;
-}
-
 static void fill_files(struct table *table, struct places *places)
 {
 	vec_each(file, &places->model->resources) {
-		if (!resource_is_file(file) || !file->calls || is_wefts(file))
+		if (!resource_is_file(file) || !file->calls)
 			continue;
 		table_text(table, file->name);
 		table_text(table, resource_kind_name(file->kind));

@@ -1,6 +1,8 @@
 /* A profile: how much time each thread spent at each stack, by several measures at once. */
 #pragma once
 
+#include <math.h>
+
 #include "export/job.h"
 #include "model/model.h"
 
@@ -28,5 +30,5 @@ void weights_free(struct weights *weights);
 
 static inline uint64_t weight_nanoseconds(const struct weight *weight, enum profile_kind kind)
 {
-	return weight->time[kind] + 0.5;
+	return llround(weight->time[kind]);
 }

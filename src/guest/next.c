@@ -93,7 +93,7 @@ void *next_find(const struct next_function *function, uintptr_t *base)
 		map = map->l_next;
 	while (map && (map = map->l_next)) {
 		struct library library = read_dynamic_section(map);
-		uint32_t index = look_up(&library, function);
+		uint32_t index = library.symbols && library.names ? look_up(&library, function) : 0;
 		if (!index)
 			continue;
 		const ElfW(Sym) *symbol = &library.symbols[index];

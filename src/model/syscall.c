@@ -188,6 +188,13 @@ void on_file_descriptor(const struct arrival *at, const struct ev_file_descripto
 {
 	struct model *model = at->model;
 	const char *name = model_string(model, event->name);
+	/* The socket over which a program gets the recorder's memory is no file of the program's.
+	 */
+	static const char wefts[] = "unix:@weft-";
+	if (strncmp(name, wefts, strlen(wefts)) == 0) {
+		map_remove(&process_of(model, at->thread)->files, (uint32_t)event->fd);
+		return;
+	}
 	uint64_t identity = (uintptr_t)name ^ (uint64_t)at->thread->host << 48;
 	uint32_t file = map_get(&model->file_by_identity, identity);
 	if (!file) {

@@ -68,7 +68,7 @@ enum {
 static inline struct wire_mark wire_mark(uint64_t object, uint64_t site, bool shared,
 					 enum wire_function function)
 {
-	return (struct wire_mark){ object, site | (uint64_t)shared << WIRE_SHARED_BIT |
+	return (struct wire_mark){ object, site | (shared ? 1ULL << WIRE_SHARED_BIT : 0) |
 						   (uint64_t)function << WIRE_FUNCTION_SHIFT };
 }
 

@@ -56,7 +56,7 @@ static void seek_at_random(struct weft_trace *trace, const struct seen *log, siz
 	for (size_t round = 0, at = 0; round < 300; round++) {
 		enum weft_whence whence = next_random(seed) % 3;
 		bool by_time = next_random(seed) % 2;
-		int64_t size = by_time ? end : count;
+		int64_t size = MAX(by_time ? end : count, 1);
 		int64_t place = (int64_t)(next_random(seed) % (size + size / 5)) - size / 10;
 		const int64_t bases[] = { 0, by_time ? time : at, size };
 		if (by_time) {

@@ -72,7 +72,9 @@ class Machine:
         self.present = set()
         self.qemu = subprocess.Popen([
             "qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
-            "-display", "none", "-nic", "none", "-accel", "tcg", "-cpu", "Nehalem",
+            # With a thread for each CPU, QEMU 7 can go on running a breakpoint that the kernel has
+            # already patched away, and so now and then hangs as a tracepoint is switched on.
+            "-accel", "tcg,thread=single", "-display", "none", "-nic", "none", "-cpu", "Nehalem",
             "-smp", "2", "-m", "1G", "-serial", "file:console", "-serial", "stdio",
             "-kernel", IMAGES / "vmlinuz", "-initrd", "initramfs",
             "-append",
@@ -133,7 +135,7 @@ class Machine:
                 for stream in ("stdout", "stderr")
             ]
 
-    def run(self, script, folder, files=(), timeout=300):
+    def run(self, script, folder, files=(), timeout=120):
         if not self.qemu:
             self.boot()
         self.send(script, folder, files)

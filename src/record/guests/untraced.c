@@ -32,7 +32,7 @@ struct untraced {
 static void list_program(struct untraced *untraced, const struct silent_program *program)
 {
 	size_t known = untraced->listed.copies.count;
-	if (known == MOST_LISTED ||
+	if (!program || known == MOST_LISTED ||
 	    intern(&untraced->listed, program->path, strlen(program->path)) <= known)
 		return;
 	recorder_note(

@@ -118,6 +118,7 @@ static void semaphores(void)
 	snprintf(name, sizeof(name), "/weft-test-%d", getpid());
 	sem_t *named = sem_open(name, O_CREAT | O_EXCL, 0600, 1);
 	printf("sem_open %d 0\n", named == SEM_FAILED);
+	CHECK(named != SEM_FAILED);
 	SHOW(sem_trywait, named);
 	SHOW(sem_close, named);
 	SHOW(sem_unlink, name);

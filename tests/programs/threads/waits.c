@@ -133,7 +133,8 @@ static void hold_across_processes(void)
 		views[i] = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 	make_mutex(views[0], pthread_mutexattr_setpshared, PTHREAD_PROCESS_SHARED);
 	take(NULL, true);
-	if (!(waiter = fork())) {
+	waiter = fork();
+	if (waiter == 0) {
 		mutex = views[1];
 		want(NULL);
 		_exit(0);
