@@ -25,9 +25,11 @@ class Sample:
         return self.report.seconds * 1e9 / self.events
 
 
-def take_sample(server: Path, requests: int) -> Sample:
+def take_sample(server: Path, requests: int, repeats: int = 1) -> Sample:
     recording = record(server, requests, expect={"syscall.enter": requests})
-    return Sample(info()["events"], recording, run(WEFT, "report", "trace.weft"))
+    reports = sorted((run(WEFT, "report", "trace.weft") for _ in range(repeats)),
+                     key=lambda report: report.seconds)
+    return Sample(info()["events"], recording, reports[repeats // 2])
 
 
 def babeltrace_nanoseconds(server: Path) -> float:
@@ -46,7 +48,7 @@ def babeltrace_nanoseconds(server: Path) -> float:
 def rows() -> Iterator[Row]:
     server = program("server.c")
     requests = TRIAL_REQUESTS * SHORT_EVENTS // take_sample(server, TRIAL_REQUESTS).events
-    short = take_sample(server, requests)
+    short = take_sample(server, requests, repeats=3)
     yield times_cheaper("`weft report`, an event", short.nanoseconds_an_event,
                         "`babeltrace2 -o dummy`", babeltrace_nanoseconds(server), "ns", at_least=5)
 

@@ -23,13 +23,21 @@ const char *model_string(struct model *model, const struct weft_bytes *string)
 	return intern_at(&model->strings, number)->bytes;
 }
 
+static inline struct thread *thread_of_event(struct model *model, const struct weft_event *event,
+					     uint64_t time)
+{
+	uint32_t index = event->thread->index;
+	struct thread *known = index < model->threads.count ? thread_at(model, index) : NULL;
+	return likely(known) ? known : model_thread(model, event->thread, time);
+}
+
 void model_feed(struct model *model, const struct weft_event *event)
 {
 	struct arrival at = { model, NULL, event, MAX(event->time, model->end) };
 	model->end = at.time;
 	model->events += !event->context;
 	if (event->type->builtin && event->thread->tid > 0)
-		at.thread = model_thread(model, event->thread, at.time);
+		at.thread = thread_of_event(model, event, at.time);
 
 #define HANDLE(facility, name)                             \
 	case EV_##facility##_##name:                       \

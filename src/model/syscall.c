@@ -60,7 +60,7 @@ void on_syscall_enter(const struct arrival *at, const struct ev_syscall_enter *e
 	enum call_kind kind = call_at(at->model, call)->kind;
 	if (unlikely(thread->call.call && thread->call.futex))
 		futex_exit(at, -EINTR); /* its exit was lost */
-	if (at->model->has_switches)
+	if (at->model->has_switches && unlikely(thread_state_now(thread) != STATE_RUNNING))
 		timeline_enter(thread, STATE_RUNNING, at->time);
 	thread->call = (struct current_call){
 		.call = call,
@@ -138,7 +138,8 @@ void on_syscall_exit(const struct arrival *at, const struct ev_syscall_exit *eve
 	if (!model->has_switches && !thread->wait.object &&
 	    at->time - current->since >= SHORTEST_BLOCK)
 		timeline_enter(thread, STATE_BLOCKED, current->since);
-	if (model->has_switches || !thread->wait.object)
+	if (thread_state_now(thread) != STATE_RUNNING &&
+	    (model->has_switches || !thread->wait.object))
 		timeline_enter(thread, STATE_RUNNING, at->time);
 
 	if (current->first_slice + 1 < thread->slices.count) {
