@@ -1,5 +1,6 @@
 #include "record/guests/stock.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "base/util.h"
@@ -10,6 +11,7 @@ enum {
 	ADVICE_COLLAPSE = 25,
 
 	LEAD = 16 << 20, /* what a few busy threads write during a nap, and while it is overslept */
+	FAR_BEHIND = 32 << 20,
 	NAP_MICROSECONDS = 1000,
 };
 
@@ -36,11 +38,28 @@ static void provide(char *start)
 	madvise(start, STOCK_STEP, ADVICE_POPULATE_READ);
 }
 
+/*
+ * Once the recorder is far behind on two CPUs, it never sleeps, and this thread would take the
+ * program's. It shares the recorder's instead.
+ */
+static void keep_to(int cpu)
+{
+	cpu_set_t only = { 0 };
+	if (cpu < 0)
+		return;
+	CPU_SET(cpu, &only);
+	sched_setaffinity(0, sizeof(only), &only);
+}
+
 static void *keep_stock(void *argument)
 {
 	struct stock *stock = argument;
+	cpu_set_t allowed;
+	bool cramped = !sched_getaffinity(0, sizeof(allowed), &allowed) && CPU_COUNT(&allowed) == 2;
 	size_t ready = 0;
 	while (!stock->closing) {
+		if (cramped && stock->arena->backlog > FAR_BEHIND)
+			keep_to(stock->cpu);
 		size_t used = end_of_use(stock->arena);
 		/* What guests have reached is left to them. */
 		ready = MAX(ready, (used + STOCK_STEP - 1) & -(size_t)STOCK_STEP);
@@ -59,6 +78,7 @@ static void *keep_stock(void *argument)
 void stock_replenish(struct stock *stock, struct wire_arena *arena)
 {
 	int posted = 0;
+	stock->cpu = sched_getcpu();
 	if (!stock->arena) {
 		sem_init(&stock->wanted, 0, 0);
 		stock->arena = arena;

@@ -23,6 +23,7 @@ struct stock {
 	struct wire_arena *arena;
 	pthread_t thread;
 	sem_t wanted;
+	atomic_int cpu; /* the recorder's, when it last asked */
 	atomic_bool closing;
 };
 
