@@ -228,6 +228,16 @@ def test_merge_aligns_hosts_and_keeps_equal_pids_apart(tmp_path):
     assert merged.info()["processes"] == 3
 
 
+def test_events_are_the_same_among_many_files(tmp_path):
+    """The reader then copies each ahead of its turn."""
+    def lines(path):
+        return weft("dump", "--json", path).stdout.splitlines()
+
+    for number in range(70):
+        (tmp_path / f"{number}.weft").write_bytes(DATA)
+    assert sorted(lines(tmp_path)) == sorted(lines(SAMPLE) * 70)
+
+
 def test_a_thousand_files_need_few_descriptors(tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))

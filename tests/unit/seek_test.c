@@ -1,12 +1,13 @@
 /* Moving through a trace: order, seeks, filters and following. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "base/must.h"
 #include "trace_fixture.h"
 
 enum {
-	FILES = 3,
-	EVENTS = 3000,
+	MANY_FILES = 70, /* enough for each to be decoded ahead of its turn */
+	EVENTS = 9000,
 };
 
 struct seen {
@@ -16,13 +17,13 @@ struct seen {
 };
 
 /* Many small blocks, and runs of equal times that cross them. */
-static void write_marks(const char *path, uint64_t *seed, uint64_t first_mark)
+static void write_marks(const char *path, uint64_t *seed, uint64_t first_mark, size_t count)
 {
 	struct made made =
 		make_with(path, (struct writer_options){ .wall = 1 + next_random(seed) % 500 });
 	uint32_t threads[] = { writer_define_thread(made.writer, 1, 1, 0),
 			       writer_define_thread(made.writer, 1, 2, 0) };
-	for (uint64_t i = 0, time = 0; i < EVENTS; i++) {
+	for (uint64_t i = 0, time = 0; i < count; i++) {
 		uint64_t bits = next_random(seed);
 		time += bits % 8 ? 0 : bits >> 58;
 		PUT(made, time, threads[bits >> 8 & 1], sync_tally, .uncontended = first_mark + i);
@@ -74,27 +75,36 @@ static void seek_at_random(struct weft_trace *trace, const struct seen *log, siz
 	}
 }
 
+static void seek_among(size_t files)
+{
+	char names[MANY_FILES][16];
+	const char *paths[MANY_FILES];
+	uint64_t seed = files;
+	for (size_t i = 0; i < files; i++) {
+		snprintf(names[i], sizeof(names[i]), "%zu.weft", i);
+		write_marks(paths[i] = names[i], &seed, (i + 1) * EVENTS, EVENTS / files);
+	}
+	SCOPED(trace) *trace = NULL;
+	assert_ok(weft_trace_open(paths, files, &trace));
+	size_t count = weft_trace_event_count(trace);
+	assert_int_equal(count, EVENTS / files * files);
+
+	struct seen *log = must_new(struct seen, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct weft_event *event = next(trace);
+		log[i] = (struct seen){ event->time, first_cell(event), event->thread->tid };
+		assert_true(!i || log[i - 1].time <= log[i].time);
+	}
+	seek_at_random(trace, log, count, 0, &seed);
+	seek_at_random(trace, log, count, 2, &seed);
+	free(log);
+}
+
 TEST(a_seek_lands_where_a_linear_scan_does)
 {
-	static const char *const paths[FILES] = { "0.weft", "1.weft", "2.weft" };
-	uint64_t seed = 7;
-	struct seen *log = must_new(struct seen, FILES * EVENTS);
-	for (size_t files = 1; files <= FILES; files++) {
-		write_marks(paths[files - 1], &seed, files * EVENTS);
-		SCOPED(trace) *trace = NULL;
-		assert_ok(weft_trace_open(paths, files, &trace));
-		size_t count = weft_trace_event_count(trace);
-		assert_int_equal(count, files * EVENTS);
-		for (size_t i = 0; i < count; i++) {
-			const struct weft_event *event = next(trace);
-			log[i] =
-				(struct seen){ event->time, first_cell(event), event->thread->tid };
-			assert_true(!i || log[i - 1].time <= log[i].time);
-		}
-		seek_at_random(trace, log, count, 0, &seed);
-		seek_at_random(trace, log, count, 2, &seed);
-	}
-	free(log);
+	seek_among(1);
+	seek_among(3);
+	seek_among(MANY_FILES);
 }
 
 TEST(a_late_event_takes_its_place_or_the_oldest_open_time)

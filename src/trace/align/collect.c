@@ -46,6 +46,19 @@ static void add_mpi_end(struct collector *collector, uint64_t key, bool gets)
 		(struct end){ cursor->decoder.time, .file = cursor->file.number, gets });
 }
 
+/* The key of a message that is complete is forgotten, which keeps the table of them small. */
+static void add_message_end(struct collector *collector, uint64_t key, bool gets, bool is_last)
+{
+	struct exchange *exchange = collector->exchange;
+	add_mpi_end(collector, key, gets);
+	if (exchange->failed || !is_last)
+		return;
+	const struct meeting *meeting =
+		&exchange->meetings.items[vec_last(&exchange->ends)->meeting];
+	if (meeting->first_gift && meeting->first_receipt)
+		map_remove(&exchange->meeting_by_key, key_mix(key, collector->job));
+}
+
 static enum flow flow_of(const struct ev_mpi_arrive *arrival)
 {
 	static const struct {
@@ -106,9 +119,10 @@ static void take_mpi(struct collector *collector, const struct weft_event *event
 	else if (rank < 0 || event->context)
 		return;
 	else if (event->type->builtin == EV_mpi_send)
-		add_mpi_end(collector, message_key(rank, send->peer, send), false);
+		add_message_end(collector, message_key(rank, send->peer, send), false, true);
 	else if (event->type->builtin == EV_mpi_receive)
-		add_mpi_end(collector, message_key(receive->peer, rank, receive), true);
+		add_message_end(collector, message_key(receive->peer, rank, receive), true,
+				!receive->probe);
 	else if (event->type->builtin == EV_mpi_arrive)
 		take_arrival(collector, rank, event->cells);
 	else

@@ -30,7 +30,7 @@ uint64_t cursor_position(const struct cursor *cursor)
 {
 	uint64_t position = events_before(&cursor->file, cursor->next_block);
 	if (cursor->after_replay || (cursor->event && !cursor->event->context))
-		position -= cursor->decoder.left + 1;
+		position -= cursor->decoder.left + cursor->ahead.left + 1;
 	return position;
 }
 
@@ -70,8 +70,25 @@ static bool has_next_block(const struct cursor *cursor)
 	return !in_damage || !cursor->stop || cursor_time(cursor, next->first_time) < cursor->stop;
 }
 
+/* Copies the current event and those that follow it in its block. */
+static struct weft_error *decode_ahead(struct cursor *cursor)
+{
+	struct decoder *decoder = &cursor->decoder;
+	struct weft_event *event = TAKE(cursor->event);
+	if (!ahead_reset(&cursor->ahead))
+		return error_no_memory();
+	while (ahead_put(&cursor->ahead, event) && decoder->left && (event = decoder_next(decoder)))
+		event->time = cursor_time(cursor, decoder->time);
+	cursor->event = ahead_take(&cursor->ahead);
+	return NULL;
+}
+
 static struct weft_error *next_stored(struct cursor *cursor)
 {
+	if (cursor->ahead.left) {
+		cursor->event = ahead_take(&cursor->ahead);
+		return NULL;
+	}
 	struct decoder *decoder = &cursor->decoder;
 	cursor->event = NULL;
 	while (decoder->left || has_next_block(cursor)) {
@@ -86,12 +103,15 @@ static struct weft_error *next_stored(struct cursor *cursor)
 		uint64_t time = event->context ? decoder->block.header.last_time : decoder->time;
 		event->time = cursor_time(cursor, time);
 		cursor->event = event;
+		if (cursor->reads_ahead && !event->context)
+			return decode_ahead(cursor);
 		cursor->steady = !event->context && cursor->clock.drift == 0 &&
 				 !cursor->clock.delays &&
 				 event->time == decoder->time + cursor->clock.offset;
 		return NULL;
 	}
 	decoder_release(decoder);
+	ahead_free(&cursor->ahead);
 	return NULL;
 }
 
@@ -166,7 +186,8 @@ struct weft_error *cursor_seek(struct cursor *cursor, uint64_t time, bool with_c
 	cursor->event = cursor->after_replay = NULL;
 	cursor->gap_to = 0;
 	cursor->with_context = with_context;
-	cursor->decoder.left = 0;
+	cursor->steady = false;
+	cursor->decoder.left = cursor->ahead.left = 0;
 	cursor->decoder.block = (struct block){ 0 };
 	cursor->next_block = find_block(cursor, time, false);
 
@@ -191,6 +212,7 @@ void cursor_free(struct cursor *cursor)
 	context_free(&cursor->context);
 	vec_free(&cursor->replay);
 	decoder_release(&cursor->decoder);
+	ahead_free(&cursor->ahead);
 	file_names_free(&cursor->names);
 	file_close(&cursor->file);
 }

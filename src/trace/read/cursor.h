@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/context.h"
+#include "trace/read/ahead.h"
 #include "trace/read/decoder.h"
 
 /* The clock jumps forward, and then runs at half speed until it has caught up. */
@@ -30,22 +31,26 @@ static inline uint64_t delayed_by(const struct clock_delay *delay, uint64_t time
 }
 
 struct cursor {
+	/* All that a step through events read ahead touches comes first. */
+	struct weft_event *event; /* the current one; NULL at the end */
+	bool steady; /* the rest of the block comes next, and its times need only the offset */
+	bool reads_ahead;
+	struct ahead ahead;
+	struct weft_event *after_replay;
+	kept_events replay; /* context events that are still to come, last first */
+
 	struct trace_file file;
 	struct file_names names;
 	struct file_clock clock;
 	/* Other files of the trace hold what came just before this one, and just after. */
 	bool continues, is_continued;
 
-	struct weft_event *event; /* the current one; NULL at the end */
 	struct decoder decoder;
 	size_t next_block;
-	bool steady;   /* the rest of the block comes next, and its times need only the offset */
 	uint64_t stop; /* the search for the end of a damaged stretch gives up here; 0 for never */
 
 	bool with_context;
 	struct context context;
-	kept_events replay; /* context events that are still to come, last first */
-	struct weft_event *after_replay;
 	/* The stretch lost to damage since the last checkpoint; it is empty if gap_to is 0. */
 	uint64_t gap_from, gap_to;
 };

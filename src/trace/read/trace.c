@@ -7,6 +7,11 @@
 #include "trace/read/folder.h"
 #include "trace/read/ranks.h"
 
+enum {
+	/* The decoders of this many files fit the processor's caches together. */
+	FEW_FILES = 64
+};
+
 static uint64_t wall_start(const struct trace_file *file)
 {
 	return MIN(file->header.wall, MAX_TIME) + file->header.start;
@@ -92,6 +97,8 @@ struct weft_error *trace_open(const char *const *paths, size_t count, struct wef
 	link_rotated_files(trace);
 	TRY(survey_ranks(trace));
 	TRY(align_by_messages(trace));
+	for (size_t i = 0; i < trace->file_count; i++)
+		trace->cursors[i].reads_ahead = trace->file_count > FEW_FILES;
 	TRY(trace_seek_time(trace, 0));
 	*out = TAKE(trace);
 	return NULL;
