@@ -199,8 +199,9 @@ def test_hosts_are_aligned_by_tcp(tmp_path, level):
     job = Trace(tmp_path / "job")
     skew(next(job.path.glob("host3-*.weft")), 3600)
     check_clocks(job, 3600)
-    server, client = sorted(job.report()["processes"], key=lambda process: process["host"])
-    assert (server["host"], client["host"]) == ("host2", "host3")
+    report = job.report()
+    assert sorted(process["host"] for process in report["processes"]) == ["host2", "host3"]
+    assert level == "none" or {cpu["host"] for cpu in report["cpus"]} == {"host2", "host3"}
 
 
 def test_hosts_of_one_name_are_told_apart_by_their_addresses(tmp_path):

@@ -84,6 +84,11 @@ def test_interrupts_and_faults_lie_within_running_time(bpf, record):
     assert sum(row["count"] for row in report["interrupts"]) > 0
 
 
+def test_what_was_not_recorded_is_unknown(traces):
+    main = traces("lock_holder_syncs.c").report()["threads"][0]
+    assert main["faults"] is main["fault_seconds"] is main["irq_seconds"] is None
+
+
 def test_explain_shows_what_held_and_what_did_not(traces):
     tree = traces("lock_holder_syncs.c").report("--explain")["hypotheses"]
     verdicts = {each["claim"]: each["holds"] for each in tree}
@@ -158,7 +163,8 @@ def test_a_spinner_is_told_from_a_loop_that_gets_somewhere(bpf, record):
 
 @x86_only
 def test_the_straggler_of_an_openmp_region_is_named(bpf, record):
-    spinning = {**os.environ, "OMP_WAIT_POLICY": "active"}
+    """Threads that came to share a CPU would be slow for that reason."""
+    spinning = {**os.environ, "OMP_WAIT_POLICY": "active", "OMP_PROC_BIND": "spread"}
     trace = record(program("report/spinners.c", "-fopenmp"), "openmp", env=spinning)
     finding, _ = first_finding(trace)
     assert (finding["class"], finding["function"]) == ("barrier", "prepare")

@@ -2,9 +2,15 @@
 #include "base/must.h"
 #include "diagnose/table.h"
 
+static void number_if(struct table *table, bool recorded, uint64_t number)
+{
+	table_number(table, recorded ? (int64_t)number : TABLE_UNKNOWN);
+}
+
 static void fill_threads(struct table *table, struct places *places)
 {
-	model_each_thread(thread, places->model) {
+	const struct model *model = places->model;
+	model_each_thread(thread, model) {
 		table_number(table, thread->tid);
 		table_number(table, thread->pid);
 		table_text(table, thread->name);
@@ -12,12 +18,12 @@ static void fill_threads(struct table *table, struct places *places)
 		for (size_t state = 0; state < STATE_COUNT; state++)
 			table_number(table, thread->time_in[state]);
 		table_number(table, thread->waits);
-		table_number(table, thread->irq_time);
-		table_number(table, thread->softirq_time);
-		table_number(table, thread->fault_time);
-		table_number(table, thread->faults);
+		number_if(table, model->has_irqs, thread->irq_time);
+		number_if(table, model->has_softirqs, thread->softirq_time);
+		number_if(table, model->has_faults, thread->fault_time);
+		number_if(table, model->has_faults, thread->faults);
 		table_number(table, thread->uncontended);
-		table_text(table, trace_host(places->model->trace, thread->host));
+		table_text(table, trace_host(model->trace, thread->host));
 	}
 }
 
@@ -122,17 +128,30 @@ const struct table_kind processes_table = {
 	.minor = true,
 };
 
+static int compare_cpus(const void *left, const void *right)
+{
+	const struct cpu_totals *a = left, *b = right;
+	return COMPARE(a->host, b->host) ?: COMPARE(a->number, b->number);
+}
+
 static void fill_cpus(struct table *table, struct places *places)
 {
-	vec_each(cpu, &places->model->cpus) {
-		if (!cpu->running && !cpu->irq && !cpu->softirq)
-			continue;
-		table_number(table, cpu - places->model->cpus.items);
-		table_number(table, cpu->running);
-		table_number(table, cpu->irq);
-		table_number(table, cpu->softirq);
-		table_number(table, cpu->switches);
+	const struct model *model = places->model;
+	VEC(struct cpu_totals) used = { 0 };
+	vec_each(cpu, &model->cpus) {
+		if (cpu->running || cpu->irq || cpu->softirq)
+			must(vec_push(&used, *cpu));
 	}
+	vec_sort(&used, compare_cpus);
+	vec_each(cpu, &used) {
+		table_number(table, cpu->number);
+		table_number(table, cpu->running);
+		number_if(table, model->has_irqs, cpu->irq);
+		number_if(table, model->has_softirqs, cpu->softirq);
+		table_number(table, cpu->switches);
+		table_text(table, trace_host(model->trace, cpu->host));
+	}
+	vec_free(&used);
 }
 
 static const struct column cpus_columns[] = {
@@ -141,6 +160,7 @@ static const struct column cpus_columns[] = {
 	{ "irq_seconds", "irq", COLUMN_TIME },
 	{ "softirq_seconds", "softirq", COLUMN_TIME },
 	{ "switches", "switches", COLUMN_COUNT },
+	{ "host", "host", COLUMN_TEXT },
 	{ 0 },
 };
 
@@ -161,13 +181,18 @@ static void fill_interrupts(struct table *table, struct places *places)
 		table_text(table, interrupt->name);
 		table_number(table, interrupt->count);
 		table_number(table, interrupt->time);
+		table_text(table, trace_host(places->model->trace, interrupt->host));
 	}
 }
 
 static const struct column interrupts_columns[] = {
-	{ "kind", "kind", COLUMN_TEXT },    { "number", "number", COLUMN_ID },
-	{ "name", "name", COLUMN_TEXT },    { "count", "count", COLUMN_COUNT },
-	{ "seconds", "time", COLUMN_TIME }, { 0 },
+	{ "kind", "kind", COLUMN_TEXT },
+	{ "number", "number", COLUMN_ID },
+	{ "name", "name", COLUMN_TEXT },
+	{ "count", "count", COLUMN_COUNT },
+	{ "seconds", "time", COLUMN_TIME },
+	{ "host", "host", COLUMN_TEXT },
+	{ 0 },
 };
 
 const struct table_kind interrupts_table = {

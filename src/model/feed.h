@@ -108,7 +108,7 @@ void job_finish(struct model *model);
 void job_free(struct model *model);
 
 /* interrupt.c */
-struct cpu_totals *model_cpu(struct model *model, uint32_t cpu);
+struct cpu_totals *model_cpu(struct model *model, const struct weft_event *event);
 
 static inline enum thread_state thread_state_now(const struct thread *thread)
 {

@@ -11,25 +11,32 @@ static const char *const softirq_names[] = {
 	"IRQ_POLL", "TASKLET", "SCHED",	 "HRTIMER", "RCU",
 };
 
-struct cpu_totals *model_cpu(struct model *model, uint32_t cpu)
+struct cpu_totals *model_cpu(struct model *model, const struct weft_event *event)
 {
-	if (cpu >= MOST_CPUS)
+	if (event->cpu >= MOST_CPUS)
 		return NULL;
-	must(vec_cover(&model->cpus, cpu + 1));
-	return &model->cpus.items[cpu];
+	uint64_t key = map_pair(event->thread->host, event->cpu);
+	size_t known = map_get(&model->cpu_by_number, key);
+	if (known)
+		return &model->cpus.items[known - 1];
+	must(vec_push(&model->cpus, (struct cpu_totals){ event->thread->host, event->cpu }));
+	must(map_put(&model->cpu_by_number, key, model->cpus.count));
+	return vec_last(&model->cpus);
 }
 
 static struct interrupt_totals *enter(const struct arrival *at, bool soft, uint32_t number)
 {
 	struct model *model = at->model;
-	uint64_t key = map_pair(soft, number);
+	uint32_t host = at->event->thread->host;
+	uint64_t key = map_pair(2 * host + soft, number);
 	if (!map_get(&model->interrupt_by_number, key)) {
-		struct interrupt_totals totals = { .name = "", .number = number, .soft = soft };
+		struct interrupt_totals totals = { "", host, number, soft };
 		must(vec_push(&model->interrupts, totals));
 		must(map_put(&model->interrupt_by_number, key, model->interrupts.count));
 	}
+	*(soft ? &model->has_softirqs : &model->has_irqs) = true;
 	uint32_t index = map_get(&model->interrupt_by_number, key) - 1;
-	struct cpu_totals *cpu = model_cpu(model, at->event->cpu);
+	struct cpu_totals *cpu = model_cpu(model, at->event);
 	if (cpu) {
 		cpu->nest.count %= DEEPEST_NEST;
 		must(vec_push(&cpu->nest, (struct interruption){ at->time, 0, index }));
@@ -40,7 +47,7 @@ static struct interrupt_totals *enter(const struct arrival *at, bool soft, uint3
 
 static void leave(const struct arrival *at, bool soft)
 {
-	struct cpu_totals *cpu = model_cpu(at->model, at->event->cpu);
+	struct cpu_totals *cpu = model_cpu(at->model, at->event);
 	if (!cpu || !cpu->nest.count)
 		return;
 	struct interruption done = cpu->nest.items[--cpu->nest.count];
@@ -88,6 +95,7 @@ void on_softirq_exit(const struct arrival *at, const struct ev_softirq_exit *eve
 void on_fault_enter(const struct arrival *at, const struct ev_fault_enter *event)
 {
 	(void)event;
+	at->model->has_faults = true;
 	at->thread->faults++;
 	at->thread->fault = (struct interruption){ .start = at->time };
 }

@@ -130,6 +130,7 @@ void model_free(struct model *model)
 	intern_free(&model->pair_numbers);
 	map_free(&model->call_by_number);
 	map_free(&model->file_by_identity);
+	map_free(&model->cpu_by_number);
 	map_free(&model->interrupt_by_number);
 	map_free(&model->shared_objects);
 	map_free(&model->takers);

@@ -54,6 +54,8 @@ struct process {
 };
 
 struct cpu_totals {
+	uint32_t host;
+	uint32_t number;
 	uint64_t running;
 	uint64_t irq;
 	uint64_t softirq;
@@ -63,6 +65,7 @@ struct cpu_totals {
 
 struct interrupt_totals {
 	const char *name;
+	uint32_t host;
 	uint32_t number;
 	bool soft;
 	uint64_t count;
@@ -106,6 +109,7 @@ struct model {
 	bool has_wakers;
 	bool has_samples;
 	bool has_wrappers;
+	bool has_irqs, has_softirqs, has_faults;
 	bool has_exit_time; /* the window reaches the end of the recording */
 	bool cut_short;	    /* the recording ended before the program did */
 	uint64_t recorder_cpu;
@@ -121,6 +125,7 @@ struct model {
 	struct map process_by_pid;
 	struct map call_by_number;
 	struct map file_by_identity;
+	struct map cpu_by_number;
 	struct map interrupt_by_number;
 	struct map shared_objects;
 	struct map takers; /* map_pair(thread, semaphore or condition) -> where it waited */

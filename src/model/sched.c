@@ -4,7 +4,7 @@
 static void leave_cpu(const struct arrival *at)
 {
 	const struct slice *slice = vec_last(&at->thread->slices);
-	struct cpu_totals *cpu = model_cpu(at->model, at->event->cpu);
+	struct cpu_totals *cpu = model_cpu(at->model, at->event);
 	if (cpu && slice->state == STATE_RUNNING) {
 		cpu->running += at->time - slice->start;
 		cpu->switches += !at->event->context;
