@@ -1,7 +1,10 @@
 /*
  * Reads the input as built-in events, writes them as a sound trace, and runs a command on it.
  * Events that contradict each other reach the model this way far sooner than by mutating a file.
+ * A job is a folder of such traces, from hosts whose clocks have to be aligned.
  */
+#include <sys/stat.h>
+
 #include "fuzz.h"
 #include "record/syscalls.h"
 #include "trace/format.h"
@@ -10,6 +13,7 @@
 enum {
 	THREADS = 8,
 	STACKS = 8,
+	HOSTS = 3,
 };
 
 static const char *const strings[] = {
@@ -27,7 +31,7 @@ static const struct weft_thread threads[THREADS - 1] = {
 };
 
 struct script {
-	struct input_cursor bytes;
+	int fd;
 	struct writer *writer;
 	uint32_t threads[THREADS]; /* the first is no thread */
 	uint32_t stacks[STACKS];   /* likewise */
@@ -57,9 +61,9 @@ static struct weft_bytes take_text(struct input_cursor *bytes)
 			    : take_bytes(bytes, first - 0xe0);
 }
 
-static void write_event(struct script *script, const struct weft_type *type)
+static void write_event(struct script *script, struct input_cursor *bytes)
 {
-	struct input_cursor *bytes = &script->bytes;
+	const struct weft_type *type = &builtin_types[1 + take_uint(bytes, 1) % (EV_COUNT - 1)];
 	uint8_t who = take_uint(bytes, 1), pause = take_uint(bytes, 1);
 	script->time += pause == UINT8_MAX ? take_number(bytes) % MAX_TIME
 					   : (uint64_t)(pause % 8) << pause / 8;
@@ -87,13 +91,12 @@ static void write_event(struct script *script, const struct weft_type *type)
 	writer_append(script->writer, &head, cells);
 }
 
-void fuzz_events(struct input_cursor bytes)
+static struct script open_script(const char *path, uint64_t wall)
 {
-	unsigned command = take_uint(&bytes, 1);
-	struct script script = { .bytes = bytes };
-	SCOPED_FD fd = scratch_create(SCRATCH_TRACE);
-	struct writer_options options = { .fd = fd,
-					  .path = SCRATCH_TRACE,
+	struct script script = { .fd = scratch_create(path) };
+	struct writer_options options = { .fd = script.fd,
+					  .path = path,
+					  .wall = wall,
 					  .syscalls = syscall_names,
 					  .syscall_count = syscall_name_count };
 	require_success(writer_open(&options, &script.writer));
@@ -102,11 +105,44 @@ void fuzz_events(struct input_cursor bytes)
 	for (size_t i = 1; i < THREADS; i++)
 		script.threads[i] = writer_copy_thread(script.writer, &threads[i - 1]);
 	define_stacks(&script);
+	return script;
+}
 
-	while (bytes_left(&script.bytes))
-		write_event(&script,
-			    &builtin_types[1 + take_uint(&script.bytes, 1) % (EV_COUNT - 1)]);
-	require_success(writer_finish(script.writer, script.time));
+static void close_script(struct script *script)
+{
+	require_success(writer_finish(script->writer, script->time));
+	close(script->fd);
+}
+
+void fuzz_events(struct input_cursor bytes)
+{
+	unsigned command = take_uint(&bytes, 1);
+	struct script script = open_script(SCRATCH_TRACE, 0);
+	while (bytes_left(&bytes))
+		write_event(&script, &bytes);
+	close_script(&script);
+	require_sound(SCRATCH_TRACE);
+	run_command(command);
+}
+
+void fuzz_job(struct input_cursor bytes)
+{
+	static const char *const paths[HOSTS] = { SCRATCH_TRACE "/0.weft", SCRATCH_TRACE "/1.weft",
+						  SCRATCH_TRACE "/2.weft" };
+	static const char *const numbers[] = { "0", "1", "2", "3" };
+	unsigned command = take_uint(&bytes, 1);
+	struct script scripts[HOSTS];
+	mkdir(SCRATCH_TRACE, 0700);
+	for (size_t i = 0; i < HOSTS; i++) {
+		scripts[i] = open_script(paths[i], take_number(&bytes));
+		writer_property(scripts[i].writer, "host", numbers[take_uint(&bytes, 1) % HOSTS]);
+		writer_property(scripts[i].writer, "rank", numbers[i]);
+		writer_property(scripts[i].writer, "ranks", numbers[HOSTS]);
+	}
+	while (bytes_left(&bytes))
+		write_event(&scripts[take_uint(&bytes, 1) % HOSTS], &bytes);
+	for (size_t i = 0; i < HOSTS; i++)
+		close_script(&scripts[i]);
 	require_sound(SCRATCH_TRACE);
 	run_command(command);
 }

@@ -37,11 +37,13 @@ uint64_t require_sound(const char *path)
 {
 	SCOPED(trace) *trace = NULL;
 	require_success(trace_open(&path, 1, &trace));
-	uint64_t count = 0;
+	uint64_t count = 0, time = 0;
 	for (const struct weft_event *event;; count++) {
 		require_success(trace_next(trace, &event));
 		if (!event)
 			break;
+		REQUIRE(event->time >= time);
+		time = event->time;
 	}
 	require_success(trace_verify(trace));
 	if (trace_damage(trace, 0))

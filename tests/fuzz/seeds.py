@@ -72,6 +72,36 @@ def events(chance=random.Random(0)):
         yield bytes(script)
 
 
+def job(chance=random.Random(0)):
+    """Three ranks pass messages round a ring and meet; two of them also talk over TCP."""
+    types = vocabulary()
+
+    def event(host, name, *values):
+        cells = b"".join(bytes([0xE0 + len(value)]) + value if isinstance(value, bytes)
+                         else bytes([0xB0, value]) for value in values)
+        return bytes([host, types[name][0], 1, chance.choice([9, 90, 130, 170]), 1]) + cells
+
+    def transfer(host, call):
+        return event(host, "syscall.enter", call, 3, 0, 8) + event(host, "syscall.exit", call, 8)
+
+    for command in COMMANDS:
+        script = bytes([command, 1, 0, 0xD0, 30, 1, 0xD0, 20, 2])
+        script += event(0, "file.descriptor", 3, 4, 1, b"tcp:a:1->b:2", 1)
+        script += event(1, "file.descriptor", 3, 4, 2, b"tcp:b:2->a:1", 1)
+        script += b"".join(event(rank, "mpi.init", rank, 3) for rank in range(3))
+        for turn in range(3):
+            script += transfer(turn % 2, 1) + transfer(1 - turn % 2, 0)
+            for rank in range(3):
+                script += event(rank, "mpi.send", (rank + 1) % 3, 0, 0, turn, 8)
+                script += event(rank, "mpi.enter", b"MPI_Recv", (rank + 2) % 3, 0)
+                script += event(rank, "mpi.receive", (rank + 2) % 3, 0, 0, turn, 8, 1, 0)
+                if command % 2:
+                    script += event(rank, "mpi.arrive", b"MPI_Barrier", 0, turn, 3, 0, 0)
+                    script += event(rank, "mpi.depart", 0, turn)
+                script += event(rank, "mpi.exit", b"MPI_Recv", 0)
+        yield script
+
+
 def kdebug():
     known = re.findall(r"0x\w{8}", (ROOT / "src/import/kdebug/events.def").read_text())
     ids = [int(text, 16) for text in known] + [0x040C000C, 0x040C0014, 0x010C0028]
