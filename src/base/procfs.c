@@ -1,5 +1,6 @@
 #include "base/procfs.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -16,6 +17,10 @@ enum {
 	STAT_MINOR_FAULTS = 7,
 	STAT_STARTED = 19,
 	STAT_STACK = 25,
+};
+
+enum {
+	MOST_PID_LEVELS = 33 /* the first namespace, and 32 within it */
 };
 
 bool procfs_is_ours(void)
@@ -44,17 +49,38 @@ bool procfs_read(struct text *out, const char *path_format, ...)
 	return false;
 }
 
+bool procfs_read_status(struct text *out, int32_t tid)
+{
+	return procfs_read(out, "/proc/%d/status", tid);
+}
+
+size_t procfs_status_row(struct text *status, const char *key, int base, uint64_t *values,
+			 size_t most)
+{
+	char label[32];
+	int length = snprintf(label, sizeof(label), "\n%s:", key);
+	char *at = strstr(text_string(status), label);
+	if (!at)
+		return 0;
+	at += length;
+
+	size_t count = 0;
+	while (count < most && isxdigit((unsigned char)at[strspn(at, " \t")]))
+		values[count++] = strtoull(at, &at, base);
+	return count;
+}
+
 bool procfs_status(int32_t tid, const char *key, int base, uint64_t *value)
 {
 	SCOPED_TEXT status = { 0 };
-	if (!procfs_read(&status, "/proc/%d/status", tid))
-		return false;
-	char label[32];
-	int length = snprintf(label, sizeof(label), "\n%s:", key);
-	const char *line = strstr(text_string(&status), label);
-	if (line)
-		*value = strtoull(line + length, NULL, base);
-	return line;
+	return procfs_read_status(&status, tid) && procfs_status_row(&status, key, base, value, 1);
+}
+
+int32_t procfs_innermost_id(struct text *status, const char *key)
+{
+	uint64_t ids[MOST_PID_LEVELS];
+	size_t count = procfs_status_row(status, key, 10, ids, COUNT_OF(ids));
+	return count ? (int32_t)ids[count - 1] : 0;
 }
 
 static uint64_t monotonic_from_ticks(uint64_t ticks_since_boot)

@@ -21,8 +21,17 @@ struct procfs_stat {
 bool procfs_is_ours(void);
 /* Replaces the text with the contents of a file. False if it cannot be read. */
 bool procfs_read(struct text *out, const char *path_format, ...) PRINTF_LIKE(2, 3);
-/* The number after "KEY:" in /proc/TID/status. */
+
+/* The first number after "KEY:" in /proc/TID/status. */
 bool procfs_status(int32_t tid, const char *key, int base, uint64_t *value);
+/* The whole of that file, for the next two. */
+bool procfs_read_status(struct text *out, int32_t tid);
+/* Stores the first `most` numbers after "KEY:", and returns how many it stored. */
+size_t procfs_status_row(struct text *status, const char *key, int base, uint64_t *values,
+			 size_t most);
+/* Of the ids after "NSpid" or "NStgid", the one that the task knows itself by; or 0. */
+int32_t procfs_innermost_id(struct text *status, const char *key);
+
 bool procfs_stat(int32_t tid, struct procfs_stat *out);
 /* Replaces the text with the path of the process's program. False if it cannot be read. */
 bool procfs_program(struct text *out, int32_t pid);

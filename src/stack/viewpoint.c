@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/procfs.h"
+
 enum {
 	NOBODY = 65534
 };
@@ -27,56 +29,39 @@ static struct rights own_rights(void)
 	return rights;
 }
 
-/* The last number on a line: of ids the file system's, of pids the innermost namespace's. */
-static unsigned long last_number(const char *line)
-{
-	const char *tab = strrchr(line, '\t');
-	return tab ? strtoul(tab, NULL, 10) : 0;
-}
-
 /* A process may have gone on to run a setuid program, whose real id is still the user's. */
-static unsigned long lesser_id(const char *line)
+static uint32_t lesser_id(struct text *status, const char *key)
 {
-	return last_number(line) ?: strtoul(line + strlen("Uid:"), NULL, 10);
-}
-
-static void parse_groups(const char *list, struct rights *rights)
-{
-	for (rights->group_count = 0; rights->group_count < VIEWPOINT_GROUPS;) {
-		char *end;
-		gid_t group = strtoul(list, &end, 10);
-		if (end == list)
-			break;
-		rights->groups[rights->group_count++] = group;
-		list = end;
-	}
+	enum {
+		REAL,
+		EFFECTIVE,
+		SAVED,
+		FILE_SYSTEM,
+		IDS
+	};
+	uint64_t ids[IDS];
+	if (procfs_status_row(status, key, 10, ids, IDS) < IDS)
+		return NOBODY;
+	return ids[FILE_SYSTEM] ?: ids[REAL];
 }
 
 static bool read_status(struct viewpoint *viewpoint, int32_t pid)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	FILE *file = fopen(path, "re");
-	if (!file)
+	SCOPED_TEXT status = { 0 };
+	if (!procfs_read_status(&status, pid))
 		return false;
 
-	SCOPED(string) *line = NULL;
-	size_t capacity = 0;
-	while (getline(&line, &capacity, file) > 0) {
-		if (strncmp(line, "Uid:", 4) == 0)
-			viewpoint->rights.user = lesser_id(line);
-		else if (strncmp(line, "Gid:", 4) == 0)
-			viewpoint->rights.group = lesser_id(line);
-		else if (strncmp(line, "Groups:", 7) == 0)
-			parse_groups(line + 7, &viewpoint->rights);
-		else if (strncmp(line, "CapEff:", 7) == 0)
-			viewpoint->rights.reads_anything =
-				viewpoint->rights.user == 0 &&
-				strtoull(line + 7, NULL, 16) & READING_CAPABILITIES;
-		else if (strncmp(line, "NStgid:", 7) == 0 && pid == viewpoint->inner_pid)
-			viewpoint->inner_pid = last_number(line);
-	}
-	fclose(file);
+	struct rights *rights = &viewpoint->rights;
+	rights->user = lesser_id(&status, "Uid");
+	rights->group = lesser_id(&status, "Gid");
+	uint64_t groups[VIEWPOINT_GROUPS], capabilities = 0;
+	rights->group_count = procfs_status_row(&status, "Groups", 10, groups, COUNT_OF(groups));
+	for (int i = 0; i < rights->group_count; i++)
+		rights->groups[i] = groups[i];
+	procfs_status_row(&status, "CapEff", 16, &capabilities, 1);
+	rights->reads_anything = rights->user == 0 && capabilities & READING_CAPABILITIES;
+	if (pid == viewpoint->inner_pid)
+		viewpoint->inner_pid = procfs_innermost_id(&status, "NStgid") ?: pid;
 	return true;
 }
 

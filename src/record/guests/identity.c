@@ -26,22 +26,11 @@ uint64_t pid_namespace_of(int32_t pid)
 	return stat(pid ? path : "/proc/self/ns/pid", &status) ? 0 : status.st_ino;
 }
 
-/* A thread's id in its own namespace: the last number in its line "NSpid:". */
-static int32_t innermost_id(int32_t tid)
-{
-	SCOPED_TEXT status = { 0 };
-	char *at = procfs_read(&status, "/proc/%d/status", tid)
-			   ? strstr(text_string(&status), "\nNSpid:")
-			   : NULL;
-	int32_t id = 0;
-	for (at = at ? at + strlen("\nNSpid:") : NULL; at && *at == '\t';)
-		id = strtol(at, &at, 10);
-	return id;
-}
-
 static bool is_known_as(int32_t outer, uint64_t pid_namespace, int32_t inner)
 {
-	return pid_namespace_of(outer) == pid_namespace && innermost_id(outer) == inner;
+	SCOPED_TEXT status = { 0 };
+	return pid_namespace_of(outer) == pid_namespace && procfs_read_status(&status, outer) &&
+	       procfs_innermost_id(&status, "NSpid") == inner;
 }
 
 /* Looks among the threads of a process or, for pid 0, among all processes; the newest first. */
