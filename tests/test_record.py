@@ -106,6 +106,28 @@ def test_duration_ends_the_whole_tree(record):
     assert trace.events("weft.end")[0]["fields"]["reason"] == "duration"
 
 
+def test_duration_ends_a_child_that_is_forked_by_a_dying_parent(tmp_path):
+    script = "trap 'sleep 60 >&- & echo $!; exit' TERM; echo ready; read line"
+    recorder, _ = start(tmp_path / "t.weft", script, *QUICK)
+    with recorder:
+        weft("ctl", "-r", recorder.pid, "stop")
+        orphan = int(recorder.stdout.readline())
+        assert recorder.wait() == 0
+    assert not is_alive(orphan)
+
+
+def test_duration_ends_a_command_that_never_stops_forking(record):
+    """A survivor would keep the output open, and the run would time out."""
+    record("sh", "-c", "while :; do sleep 90 & done", options=["--duration", "50ms"])
+
+
+def test_duration_spares_the_children_that_weft_was_started_with(tmp_path):
+    script = 'sleep 60 >&- 2>&- & echo $!; exec "$0" record --duration 50ms -- sleep 60'
+    stranger = int(subprocess.check_output(["sh", "-c", script, WEFT], cwd=tmp_path))
+    assert is_alive(stranger)
+    os.kill(stranger, signal.SIGKILL)
+
+
 def test_a_fatal_signal_passes_through_after_the_standings(tmp_path):
     recorder, pid = start(tmp_path / "t.weft", "echo $$; read line", *QUICK)
     with recorder:

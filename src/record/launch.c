@@ -79,6 +79,8 @@ static void raise_limit(int resource, struct rlimit *original)
 struct weft_error *launch_init(struct launch *launch, char **command, const struct caller *user)
 {
 	*launch = (struct launch){ .command = command, .user = user, .gate = -1 };
+	launch->has_strangers =
+		waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 	raise_limit(RLIMIT_NOFILE, &launch->file_limit);
 	raise_limit(RLIMIT_MEMLOCK, &launch->lock_limit);
 

@@ -22,8 +22,9 @@ struct launch {
 	struct rlimit file_limit;
 	struct rlimit lock_limit;
 
-	int32_t pid; /* 0 until it is forked */
-	int gate;    /* a socket to the held child */
+	bool has_strangers; /* weft was started with children, which are not the command's */
+	int32_t pid;	    /* 0 until it is forked */
+	int gate;	    /* a socket to the held child */
 	bool ended;
 	int status;
 };
@@ -46,6 +47,8 @@ bool launch_dies_of(const struct launch *launch, int signal);
 void launch_pass_signal(const struct launch *launch, const struct received_signal *signal);
 /* Passes signals on until the command ends. */
 void launch_wait(struct launch *launch, struct signals *signals);
+/* From now on the command's orphans pass to weft, where launch_end_tree() finds them. */
+void launch_adopt_orphans(const struct launch *launch);
 /* Ends the command, these other processes, and all their descendants. Takes over the list. */
 void launch_end_tree(struct launch *launch, pid_list others);
 

@@ -233,6 +233,8 @@ static struct weft_error *finish_trace(struct recorder *recorder, uint64_t end)
 /* The trace cannot be written, which is no reason to harm the command: it runs on untraced. */
 static struct weft_error *abandon(struct recorder *recorder, struct weft_error *error)
 {
+	if (recorder->options->duration)
+		launch_adopt_orphans(&recorder->launch);
 	sources_stop(recorder);
 	sources_close(recorder);
 	recorder->hooks->note(recorder->hooks->context,
@@ -255,6 +257,9 @@ static struct weft_error *record_command(struct recorder *recorder)
 	if (error)
 		return abandon(recorder, error);
 
+	/* Before the sources stop, since until then they tell of every fork. */
+	if (result->reason == END_DURATION)
+		launch_adopt_orphans(launch);
 	uint64_t end = conclude(recorder);
 	if (result->reason == END_DURATION) {
 		launch_end_tree(launch, tasks_live_processes(&recorder->tasks));
