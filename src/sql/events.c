@@ -29,7 +29,9 @@ static struct weft_error *start_events(struct scan *scan)
 {
 	struct trace_filter filter = *scan->database->filter;
 	filter.from = MAX(filter.from, scan->bounds.from);
-	filter.to = MIN(filter.to ?: UINT64_MAX, scan->bounds.to);
+	/* The reader is quicker with no end to look out for. */
+	if (scan->bounds.to < (filter.to ?: UINT64_MAX))
+		filter.to = scan->bounds.to;
 	if (!scan->reader)
 		TRY(database_reader(scan->database, &scan->reader));
 	return trace_select(scan->reader->trace, &filter);
