@@ -16,6 +16,11 @@ struct figure format_time(uint64_t nanoseconds); /* 1.48 s, 312 ms, 4.20 us */
 struct figure format_size(uint64_t bytes);	 /* 1.4 MB */
 struct figure format_count(uint64_t count);	 /* 412,977 */
 
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* "1.5s", "200ms", "2m"; a bare number is seconds. */
 struct weft_error *parse_time(const char *string, uint64_t *nanoseconds);
 /* "64M", "8 kB", "1GiB", all in powers of 1024; a bare number is bytes. */

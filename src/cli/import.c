@@ -101,9 +101,9 @@ static struct weft_error *import(const struct settings *settings)
 	TRY(output_open(settings->output, inputs, &output));
 	TRY(import_run(format, &settings->options, output->fd, output->path, &totals));
 	TRY(output_commit(output));
-	cli_note("%s, %s %s records, %s events -> %s", format_time(totals.duration).text,
-		 format_count(totals.records).text, format->name, format_count(totals.events).text,
-		 output->path);
+	cli_note("%s %s record%s became %s event%s -> %s", format_count(totals.records).text,
+		 format->name, plural(totals.records), format_count(totals.events).text,
+		 plural(totals.events), output->path);
 	return NULL;
 }
 

@@ -142,7 +142,7 @@ uint64_t reading_report_lost(struct weft_trace *trace, const struct reading *rea
 		cli_note("%s lost %s event%s%s, so this may be incomplete; "
 			 "'weft dump --event weft.lost' says when",
 			 trace_path(trace, 1) ? "the trace" : trace_path(trace, 0),
-			 format_count(count).text, count == 1 ? "" : "s",
+			 format_count(count).text, plural(count),
 			 reading->from || reading->to ? " in this window" : "");
 	return count;
 }

@@ -300,7 +300,7 @@ static void print_summary(const struct record_options *options, const struct rec
 			    options->flight || options->rotate ? "the newest " : "",
 			    format_size(result->bytes).text);
 	cli_note("%s, %s thread%s, %s events, %s lost%s", format_time(totals->elapsed).text,
-		 format_count(totals->threads).text, totals->threads == 1 ? "" : "s",
+		 format_count(totals->threads).text, plural(totals->threads),
 		 format_count(totals->events).text,
 		 totals->lost ? format_count(totals->lost).text : "none", text_string(&file));
 }

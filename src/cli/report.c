@@ -48,8 +48,7 @@ static void show_heading(struct text *out, const struct model *model)
 		text_puts(out, strlen(command) > LONGEST_COMMAND ? "...: " : ": ");
 	}
 	text_printf(out, "%s, %s thread%s, %s events", format_time(model->end - model->start).text,
-		    format_count(threads).text, threads == 1 ? "" : "s",
-		    format_count(model->events).text);
+		    format_count(threads).text, plural(threads), format_count(model->events).text);
 	if (access) {
 		text_puts(out, ", access ");
 		text_append_printable(out, access, strlen(access));

@@ -131,13 +131,14 @@ static void describe_transfers(const struct subject *it, struct finding *finding
 		function++;
 	finding->resource = resource_at(inquiry->model, it->activity->object)->name;
 	if (job_is_overhead(function->name)) {
-		finding->summary =
-			phrase(inquiry, "%s spends it in %s", it->function, finding->resource);
+		finding->summary = phrase(inquiry, "%s spends the time in %s", it->function,
+					  finding->resource);
 	} else if (job->ranks.count < job->size || job->has_cut_ranks) {
-		finding->summary = phrase(inquiry,
-					  "%s spends it in %s, moving data or waiting for a rank "
-					  "that is not in the trace",
-					  it->function, finding->resource);
+		finding->summary =
+			phrase(inquiry,
+			       "%s spends the time in %s, moving data or waiting for a rank "
+			       "that is not in the trace",
+			       it->function, finding->resource);
 		finding->advice = "Only the whole traces of all the ranks can tell which.";
 	} else {
 		finding->summary =

@@ -87,8 +87,8 @@ static const char *summarise(const struct subject *it, const struct verdict *ver
 		return summarise_transfers(it);
 	case REASON_MANY_CALLS:
 	case REASON_MAPPING:
-		return phrase(inquiry, "%s spends it in %s, called %s times in all", it->function,
-			      it->call, calls);
+		return phrase(inquiry, "%s spends the time in %s, called %s times in all",
+			      it->function, it->call, calls);
 	case REASON_SPAWNING:
 		return phrase(inquiry, "%s starts many processes that each do little",
 			      it->function);
@@ -100,9 +100,10 @@ static const char *summarise(const struct subject *it, const struct verdict *ver
 		return phrase(inquiry, "%s spins on %s, called %s times in all", it->function,
 			      it->call, calls);
 	case REASON_FAULTING:
-		return phrase(inquiry, "%s spends it in page faults", it->function);
+		return phrase(inquiry, "%s spends the time in page faults", it->function);
 	case REASON_ALLOCATING:
-		return phrase(inquiry, "%s spends it allocating and freeing memory", it->function);
+		return phrase(inquiry, "%s spends the time allocating and freeing memory",
+			      it->function);
 	case REASON_FLUSHING:
 		return phrase(inquiry, "%s waits in %s, called %s times in all", it->function,
 			      it->call, calls);

@@ -93,7 +93,7 @@ const char *phrase_thread(struct inquiry *inquiry, const struct thread *thread)
 
 const char *phrase_count(struct inquiry *inquiry, uint64_t count, const char *noun)
 {
-	return phrase(inquiry, "%s %s%s", format_count(count).text, noun, count == 1 ? "" : "s");
+	return phrase(inquiry, "%s %s%s", format_count(count).text, noun, plural(count));
 }
 
 const char *phrase_wait(struct inquiry *inquiry, const struct stuck *it)

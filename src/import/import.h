@@ -26,7 +26,6 @@ struct import_totals {
 	uint64_t records; /* foreign ones */
 	uint64_t unknown; /* of those, kept raw */
 	uint64_t events;
-	uint64_t duration;
 };
 
 struct input;

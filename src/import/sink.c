@@ -61,7 +61,6 @@ struct weft_error *sink_finish(struct sink *sink)
 	if (!sink->totals.records)
 		sink_fail(sink, error_new(EINVAL, "%s holds no intact %s records",
 					  sink->options->inputs[0], sink->format->name));
-	sink->totals.duration = sink->now - sink->origin;
 	if (sink->writer)
 		sink_fail(sink, writer_finish(sink->writer, sink->now));
 

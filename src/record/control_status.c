@@ -125,7 +125,7 @@ static void status_as_text(struct recorder *recorder, struct text *out)
 	text_printf(out, "weft %d is %s: %s, %s thread%s, %s events, %s lost, %s written\n",
 		    getpid(), totals->paused ? "paused" : "recording",
 		    format_time(totals->elapsed).text, format_count(totals->threads).text,
-		    totals->threads == 1 ? "" : "s", format_count(totals->events).text,
+		    plural(totals->threads), format_count(totals->events).text,
 		    totals->lost ? format_count(totals->lost).text : "none",
 		    format_size(bytes_written(recorder)).text);
 	add_line(out, "command", text_string(&recorder->launch.command_line));

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/units.h"
+
 enum {
 	MOST_RANKS = 1 << 24,
 	MOST_RANGES_SHOWN = 8,
@@ -97,7 +99,7 @@ static void note_absences(struct weft_trace *trace, const uint8_t *states, long 
 	trace->lacks_ranks = count && trace->file_count > 1;
 	if (count)
 		trace_add_note(trace, "There is no trace of rank%s %s of %ld; the rest are used.",
-			       count > 1 ? "s" : "", text_string(&missing), ranks);
+			       plural(count), text_string(&missing), ranks);
 	count = list_ranks(&cut, states, ranks, CUT_OFF);
 	if (count)
 		trace_add_note(trace, "The trace%s %s %s cut off; what came before is used.",
