@@ -116,9 +116,11 @@ def test_duration_ends_a_child_that_is_forked_by_a_dying_parent(tmp_path):
     assert not is_alive(orphan)
 
 
-def test_duration_ends_a_command_that_never_stops_forking(record):
-    """A survivor would keep the output open, and the run would time out."""
-    record("sh", "-c", "while :; do sleep 90 & done", options=["--duration", "50ms"])
+def test_duration_ends_a_command_that_keeps_forking(record):
+    """A survivor would keep the output open, and the run would time out. The loop has an end, so
+    that a weft that fails to stop it does not cost the machine all of its pids."""
+    script = "for i in $(seq 2000); do sleep 90 & done; wait"
+    record("sh", "-c", script, options=["--duration", "50ms"])
 
 
 def test_duration_spares_the_children_that_weft_was_started_with(tmp_path):
