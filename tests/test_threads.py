@@ -155,6 +155,17 @@ def test_every_call_is_recorded_with_its_result(record):
     assert set(wrapped) == {name for name, _ in calls}
 
 
+def test_a_timed_call_has_its_deadline(record):
+    trace = record(program("threads/every_call.c"), options=[*ALONE, "--sync", "all"])
+    calls = [event["fields"] for event in trace.events("sync.call")]
+    timed = [call for call in calls if re.search("timed|clock", call["function"])]
+    late = [call for call in timed if call["result"] == errno.ETIMEDOUT]
+    assert {call["kind"] for call in late} >= {"mutex", "condition", "semaphore", "join"}
+    assert {call["deadline"] for call in late} == {10**9}
+    assert {call["deadline"] for call in timed} == {10**9, 0}, "one that makes no sense is left out"
+    assert not any(call["deadline"] for call in calls if call not in timed)
+
+
 def test_threads_are_followed_from_creation_to_join(record):
     events = record(program("threads/every_call.c"), options=ALONE).events("thread.*")
     create = next(e for e in events if e["fields"].get("routine") == ["idle"])

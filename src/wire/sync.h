@@ -33,7 +33,8 @@ enum wire_function {
 /* Each of these is a `struct wire_call`, which may stop short after its mark: the rest is zero. */
 enum wire_sync_kind {
 	WIRE_CALL = WIRE_SYNC_KINDS,
-	WIRE_INIT, /* the argument is a barrier's parties or a semaphore's value */
+	WIRE_DEADLINE, /* of the next call on the object; the argument is in nanoseconds */
+	WIRE_INIT,     /* the argument is a barrier's parties or a semaphore's value */
 	WIRE_DESTROY,
 	WIRE_WAIT, /* the argument is the mutex of a condition */
 	WIRE_RESUME,

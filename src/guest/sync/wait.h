@@ -35,6 +35,20 @@ static ALWAYS_INLINE bool valid_deadline(const struct timespec *deadline)
 	return deadline && deadline->tv_nsec >= 0 && deadline->tv_nsec < 1000000000;
 }
 
+/* Passes a call through. If it will be recorded, its deadline goes ahead of it. */
+static ALWAYS_INLINE struct call timed(struct call call, const struct timespec *deadline)
+{
+	if (unlikely(level_of(guest_thread(), object_kind(call.function)) == WIRE_LEVEL_ALL) &&
+	    valid_deadline(deadline)) {
+		uint64_t nanoseconds;
+		if (__builtin_mul_overflow(deadline->tv_sec, 1000000000, &nanoseconds) ||
+		    __builtin_add_overflow(nanoseconds, deadline->tv_nsec, &nanoseconds))
+			nanoseconds = deadline->tv_sec < 0 ? 0 : UINT64_MAX;
+		write_call(WIRE_DEADLINE, guest_stamp(), mark_of(call, false), nanoseconds, 0);
+	}
+	return call;
+}
+
 #pragma GCC visibility push(hidden)
 
 /* Forwards a call that will probably block, and records the wait. */

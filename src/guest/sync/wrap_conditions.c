@@ -38,7 +38,8 @@ EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
 				  const struct timespec *deadline)
 {
-	return call_wait(THIS_CALL(pthread_cond_timedwait, condition, mutex, deadline));
+	return call_wait(
+		timed(THIS_CALL(pthread_cond_timedwait, condition, mutex, deadline), deadline));
 }
 
 EXPORT int pthread_cond_signal(pthread_cond_t *condition)
@@ -54,7 +55,8 @@ EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
 EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
 				  clockid_t clock, const struct timespec *deadline)
 {
-	return call_wait(THIS_CALL(pthread_cond_clockwait, condition, mutex, clock, deadline));
+	return call_wait(timed(THIS_CALL(pthread_cond_clockwait, condition, mutex, clock, deadline),
+			       deadline));
 }
 
 EXPORT int cnd_init(cnd_t *condition)
@@ -74,7 +76,7 @@ EXPORT int cnd_wait(cnd_t *condition, mtx_t *mutex)
 
 EXPORT int cnd_timedwait(cnd_t *condition, mtx_t *mutex, const struct timespec *deadline)
 {
-	return call_wait(THIS_CALL(cnd_timedwait, condition, mutex, deadline));
+	return call_wait(timed(THIS_CALL(cnd_timedwait, condition, mutex, deadline), deadline));
 }
 
 EXPORT int cnd_signal(cnd_t *condition)

@@ -23,15 +23,16 @@ EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
 
 EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *deadline)
 {
-	return call_lock(THIS_CALL(pthread_mutex_timedlock, mutex, deadline),
+	return call_lock(timed(THIS_CALL(pthread_mutex_timedlock, mutex, deadline), deadline),
 			 WIRE_pthread_mutex_trylock, true);
 }
 
 EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
 				   const struct timespec *deadline)
 {
-	return call_lock(THIS_CALL(pthread_mutex_clocklock, mutex, clock, deadline),
-			 WIRE_pthread_mutex_trylock, valid_clock(clock));
+	return call_lock(
+		timed(THIS_CALL(pthread_mutex_clocklock, mutex, clock, deadline), deadline),
+		WIRE_pthread_mutex_trylock, valid_clock(clock));
 }
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
@@ -63,16 +64,16 @@ EXPORT int pthread_rwlock_tryrdlock(pthread_rwlock_t *rwlock)
 
 EXPORT int pthread_rwlock_timedrdlock(pthread_rwlock_t *rwlock, const struct timespec *deadline)
 {
-	return call_lock(THIS_CALL(pthread_rwlock_timedrdlock, rwlock, deadline),
+	return call_lock(timed(THIS_CALL(pthread_rwlock_timedrdlock, rwlock, deadline), deadline),
 			 WIRE_pthread_rwlock_tryrdlock, valid_deadline(deadline));
 }
 
 EXPORT int pthread_rwlock_clockrdlock(pthread_rwlock_t *rwlock, clockid_t clock,
 				      const struct timespec *deadline)
 {
-	return call_lock(THIS_CALL(pthread_rwlock_clockrdlock, rwlock, clock, deadline),
-			 WIRE_pthread_rwlock_tryrdlock,
-			 valid_clock(clock) && valid_deadline(deadline));
+	return call_lock(
+		timed(THIS_CALL(pthread_rwlock_clockrdlock, rwlock, clock, deadline), deadline),
+		WIRE_pthread_rwlock_tryrdlock, valid_clock(clock) && valid_deadline(deadline));
 }
 
 EXPORT int pthread_rwlock_wrlock(pthread_rwlock_t *rwlock)
@@ -89,16 +90,16 @@ EXPORT int pthread_rwlock_trywrlock(pthread_rwlock_t *rwlock)
 
 EXPORT int pthread_rwlock_timedwrlock(pthread_rwlock_t *rwlock, const struct timespec *deadline)
 {
-	return call_lock(THIS_CALL(pthread_rwlock_timedwrlock, rwlock, deadline),
+	return call_lock(timed(THIS_CALL(pthread_rwlock_timedwrlock, rwlock, deadline), deadline),
 			 WIRE_pthread_rwlock_trywrlock, valid_deadline(deadline));
 }
 
 EXPORT int pthread_rwlock_clockwrlock(pthread_rwlock_t *rwlock, clockid_t clock,
 				      const struct timespec *deadline)
 {
-	return call_lock(THIS_CALL(pthread_rwlock_clockwrlock, rwlock, clock, deadline),
-			 WIRE_pthread_rwlock_trywrlock,
-			 valid_clock(clock) && valid_deadline(deadline));
+	return call_lock(
+		timed(THIS_CALL(pthread_rwlock_clockwrlock, rwlock, clock, deadline), deadline),
+		WIRE_pthread_rwlock_trywrlock, valid_clock(clock) && valid_deadline(deadline));
 }
 
 EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *rwlock)
@@ -154,7 +155,8 @@ EXPORT int mtx_trylock(mtx_t *mutex)
 
 EXPORT int mtx_timedlock(mtx_t *mutex, const struct timespec *deadline)
 {
-	return call_lock(THIS_CALL(mtx_timedlock, mutex, deadline), WIRE_mtx_trylock, true);
+	return call_lock(timed(THIS_CALL(mtx_timedlock, mutex, deadline), deadline),
+			 WIRE_mtx_trylock, true);
 }
 
 EXPORT int mtx_unlock(mtx_t *mutex)

@@ -37,7 +37,8 @@ EXPORT int old_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mut
 EXPORT int old_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
 				      const struct timespec *deadline)
 {
-	return call_wait(OLD_CALL(pthread_cond_timedwait, condition, mutex, deadline));
+	return call_wait(
+		timed(OLD_CALL(pthread_cond_timedwait, condition, mutex, deadline), deadline));
 }
 
 EXPORT int old_pthread_cond_signal(pthread_cond_t *condition)

@@ -100,12 +100,13 @@ EXPORT int sem_trywait(sem_t *semaphore)
 
 EXPORT int sem_timedwait(sem_t *semaphore, const struct timespec *deadline)
 {
-	return take(THIS_CALL(sem_timedwait, semaphore, deadline), valid_deadline(deadline));
+	return take(timed(THIS_CALL(sem_timedwait, semaphore, deadline), deadline),
+		    valid_deadline(deadline));
 }
 
 EXPORT int sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline)
 {
-	return take(THIS_CALL(sem_clockwait, semaphore, clock, deadline),
+	return take(timed(THIS_CALL(sem_clockwait, semaphore, clock, deadline), deadline),
 		    valid_clock(clock) && valid_deadline(deadline));
 }
 

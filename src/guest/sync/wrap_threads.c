@@ -145,15 +145,17 @@ EXPORT int pthread_tryjoin_np(pthread_t thread, void **value)
 
 EXPORT int pthread_timedjoin_np(pthread_t thread, void **value, const struct timespec *deadline)
 {
-	return act_on_thread(THIS_CALL(pthread_timedjoin_np, thread, value, deadline),
-			     WIRE_THREAD_JOIN, true);
+	return act_on_thread(
+		timed(THIS_CALL(pthread_timedjoin_np, thread, value, deadline), deadline),
+		WIRE_THREAD_JOIN, true);
 }
 
 EXPORT int pthread_clockjoin_np(pthread_t thread, void **value, clockid_t clock,
 				const struct timespec *deadline)
 {
-	return act_on_thread(THIS_CALL(pthread_clockjoin_np, thread, value, clock, deadline),
-			     WIRE_THREAD_JOIN, true);
+	return act_on_thread(
+		timed(THIS_CALL(pthread_clockjoin_np, thread, value, clock, deadline), deadline),
+		WIRE_THREAD_JOIN, true);
 }
 
 EXPORT int pthread_detach(pthread_t thread)

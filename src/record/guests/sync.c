@@ -86,6 +86,26 @@ static uint32_t place_call(const struct arrival *at)
 	return recent->stack;
 }
 
+static void on_deadline(const struct arrival *at)
+{
+	struct sync_thread *thread = sync_thread_of(at->sync, at->task);
+	if (thread) {
+		thread->timed = at->call.mark.object;
+		thread->deadline = at->call.argument;
+	}
+}
+
+static uint64_t take_deadline(const struct arrival *at)
+{
+	if (likely(at->facts->action != ACTION_TIMED_WAIT))
+		return 0;
+	struct sync_thread *thread = sync_thread_of(at->sync, at->task);
+	if (!thread || thread->timed != at->call.mark.object)
+		return 0;
+	thread->timed = 0;
+	return thread->deadline;
+}
+
 static void on_call(const struct arrival *at)
 {
 	const struct function_facts *facts = at->facts;
@@ -93,7 +113,7 @@ static void on_call(const struct arrival *at)
 	write_event(at, EV_sync_call,
 		    &(struct ev_sync_call){ facts->function, facts->action, facts->kind,
 					    at->call.mark.object, at->call.argument,
-					    (int32_t)at->call.result });
+					    (int32_t)at->call.result, take_deadline(at) });
 }
 
 static void on_init(const struct arrival *at)
@@ -207,6 +227,7 @@ static void on_thread_cancel(const struct arrival *at)
 
 static void (*const on_record[WIRE_SYNC_KINDS_END])(const struct arrival *at) = {
 	[WIRE_CALL] = on_call,
+	[WIRE_DEADLINE] = on_deadline,
 	[WIRE_INIT] = on_init,
 	[WIRE_DESTROY] = on_destroy,
 	[WIRE_WAIT] = on_wait,

@@ -10,6 +10,8 @@ struct sync_thread {
 	uint64_t stood_in; /* the start of its last long wait */
 	uint64_t told_for; /* tells apart the waits for which it was last named as a holder */
 	uint64_t disowned; /* a lock on its list that another thread has unlocked */
+	uint64_t timed;	   /* the object of a timed call that has not returned yet */
+	uint64_t deadline;
 	struct wire_thread_sync *last; /* a copy of how it stood when the recording was stopped */
 };
 
