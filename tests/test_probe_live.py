@@ -1,5 +1,6 @@
 """Probes that change while the program runs: by weft ctl, by the budget and by --deep."""
 
+import itertools
 import json
 import signal
 import subprocess
@@ -7,7 +8,7 @@ import time
 
 import pytest
 
-from harness import WEFT, Trace, program, weft
+from harness import SANITIZED, WEFT, Trace, program, weft
 from probing import calls_program, counts, needs_patches, places, probing, table, tree
 
 pytestmark = needs_patches
@@ -99,6 +100,34 @@ def test_the_program_outlives_a_recorder_that_is_killed(start, trace):
                     calls_program(), "until-told")
     running.process.kill()
     running.serve()
+
+
+def doomed(write):
+    """Runs weft, and kills it just before that write to the program's memory."""
+    if SANITIZED:
+        pytest.skip("a sanitizer must be the first library")
+    library = program("faults/doomed.c", "-shared", "-fPIC")
+    return ["env", f"LD_PRELOAD={library}", f"DIE_AT={write}", WEFT]
+
+
+def test_weft_may_be_killed_at_any_step_of_changing_running_code(start, trace):
+    for write in itertools.count(1):
+        running = start(*doomed(write), "record", "-o", trace.path, calls_program(), "until-told")
+        for action in "probe", "unprobe":
+            weft("ctl", "-r", running.process.pid, action, "leaf@count", status=None)
+        output, _ = running.process.communicate("\n", timeout=20)
+        assert output == "0\n"
+        if running.process.returncode == 0:
+            break
+    assert write > 6
+
+
+def test_weft_may_be_killed_while_it_patches_a_program_that_is_starting(tmp_path):
+    script = "$sum += length for sort map { sprintf '%d', $_ } 0..9999; print $sum"
+    for write in range(3, 130, 40):
+        command = [*doomed(write), "record", *probing("*"), "perl", "-e", script]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+        assert (run.returncode, run.stdout) == (-signal.SIGKILL, "38890")
 
 
 def test_an_attached_process_gets_uprobes_and_is_left_as_it_was(bpf, start, trace):

@@ -21,6 +21,7 @@ enum {
 	NAP_NANOSECONDS = 100 * 1000 * 1000,
 	/* After this many, a recorder that has not begun to serve is taken to be stopped. */
 	PATIENCE_NAPS = 300,
+	UNDERSTUDY_NAPS = 10,
 	REHEARSALS = 8,
 	CALLS_PER_REHEARSAL = 8,
 };
@@ -88,6 +89,9 @@ static void wait_for_patches(struct wire_arena *arena, _Atomic uint32_t *request
 		SYSCALL(futex, request, FUTEX_WAIT, state,
 			&(struct timespec){ .tv_nsec = NAP_NANOSECONDS });
 	}
+	/* The recorder died at work, and its understudy is finishing the patches. */
+	for (unsigned naps = 0; *request == WIRE_PATCH_SERVING && naps < UNDERSTUDY_NAPS; naps++)
+		nap(NAP_NANOSECONDS);
 }
 
 void probe_modules_changed(void)

@@ -5,14 +5,10 @@
 
 #include "probe/process.h"
 
-enum {
-	PAGE = 4096
-};
-
 struct page {
 	uint32_t painted_start;
 	uint32_t painted_end; /* 0 if nothing is painted */
-	uint8_t bytes[PAGE];
+	uint8_t bytes[CANVAS_PAGE];
 };
 
 bool canvas_open(struct canvas *canvas, int32_t pid)
@@ -42,12 +38,12 @@ bool canvas_poke(const struct canvas *canvas, uint64_t address, const void *byte
 
 static struct page *page_at(struct canvas *canvas, uint64_t address)
 {
-	address -= address % PAGE;
+	address -= address % CANVAS_PAGE;
 	struct page *page = map_get_pointer(&canvas->pages, address);
 	if (page)
 		return page;
 	page = calloc(1, sizeof(*page));
-	if (page && canvas_peek(canvas, address, page->bytes, PAGE) &&
+	if (page && canvas_peek(canvas, address, page->bytes, CANVAS_PAGE) &&
 	    map_put_pointer(&canvas->pages, address, page))
 		return page;
 	free(page);
@@ -60,8 +56,8 @@ bool canvas_read(struct canvas *canvas, uint64_t address, void *bytes, size_t si
 		const struct page *page = page_at(canvas, address + done);
 		if (!page)
 			return false;
-		size_t start = (address + done) % PAGE;
-		part = MIN(size - done, PAGE - start);
+		size_t start = (address + done) % CANVAS_PAGE;
+		part = MIN(size - done, CANVAS_PAGE - start);
 		memcpy((char *)bytes + done, page->bytes + start, part);
 	}
 	return true;
@@ -73,8 +69,8 @@ bool canvas_paint(struct canvas *canvas, uint64_t address, const void *bytes, si
 		struct page *page = page_at(canvas, address + done);
 		if (!page)
 			return false;
-		size_t start = (address + done) % PAGE;
-		part = MIN(size - done, PAGE - start);
+		size_t start = (address + done) % CANVAS_PAGE;
+		part = MIN(size - done, CANVAS_PAGE - start);
 		memcpy(page->bytes + start, (const char *)bytes + done, part);
 		page->painted_start = page->painted_end ? MIN(page->painted_start, start) : start;
 		page->painted_end = MAX(page->painted_end, start + part);

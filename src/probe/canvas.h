@@ -6,6 +6,10 @@
 
 #include "base/map.h"
 
+enum {
+	CANVAS_PAGE = 4096
+};
+
 struct canvas {
 	int memory; /* stays with the program that the process ran when it was opened */
 	struct map pages;

@@ -3,9 +3,9 @@ probe_sources = files('frames.c', 'image.c', 'pattern.c', 'process.c', 'suggest.
 # Other processors have uprobes only.
 patches_code = host_machine.cpu_family() == 'x86_64'
 if patches_code
-  probe_sources += files('canvas.c', 'x86_64/body.c', 'x86_64/decode.c', 'x86_64/emit.c',
-    'x86_64/hold.c', 'x86_64/layout.c', 'x86_64/places.c', 'x86_64/plan.c', 'x86_64/rewrite.c',
-    'x86_64/survey.c', 'x86_64/tail.c')
+  probe_sources += files('canvas.c', 'understudy.c', 'x86_64/body.c', 'x86_64/decode.c',
+    'x86_64/emit.c', 'x86_64/hold.c', 'x86_64/layout.c', 'x86_64/places.c', 'x86_64/plan.c',
+    'x86_64/rewrite.c', 'x86_64/survey.c', 'x86_64/tail.c')
 else
   probe_sources += files('aarch64/exits.c', 'aarch64/places.c')
 endif

@@ -5,6 +5,8 @@
  * are then held through ptrace, and moved if they stand on bytes that change; then the bytes behind
  * the doors are written, and last the doors. A thread that sleeps in a system call is outside every
  * edit and is left alone, since stopping it could cut the call short.
+ *
+ * Code that is half changed would hang or crash the program, so an understudy stands by meanwhile.
  */
 #pragma once
 

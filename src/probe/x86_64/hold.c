@@ -111,7 +111,7 @@ struct weft_error *hold_running(struct hold *hold)
 	return error;
 }
 
-void hold_release(struct hold *hold)
+void hold_store(struct hold *hold)
 {
 	vec_each(thread, &hold->threads) {
 		struct user_regs_struct *registers = &thread->registers;
@@ -122,7 +122,15 @@ void hold_release(struct hold *hold)
 		    (long)registers->rax == -EINTR)
 			registers->rax = -RESTART_UNLESS_HANDLED;
 		ptrace(PTRACE_SETREGS, thread->tid, NULL, registers);
-		ptrace(PTRACE_DETACH, thread->tid, NULL, (void *)(intptr_t)thread->signal);
+	}
+}
+
+void hold_release(struct hold *hold)
+{
+	hold_store(hold);
+	vec_each(thread, &hold->threads) {
+		if (thread->stopped)
+			ptrace(PTRACE_DETACH, thread->tid, NULL, (void *)(intptr_t)thread->signal);
 	}
 	vec_free(&hold->threads);
 	vec_free(&hold->sleeping_stacks);

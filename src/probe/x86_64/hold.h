@@ -24,4 +24,6 @@ struct hold {
 
 /* Call it again to catch those that have woken since. */
 struct weft_error *hold_running(struct hold *hold);
+/* Gives the threads their changed registers now, so that they keep them if weft dies. */
+void hold_store(struct hold *hold);
 void hold_release(struct hold *hold);

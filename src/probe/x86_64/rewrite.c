@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "probe/process.h"
+#include "probe/understudy.h"
 #include "probe/x86_64/hold.h"
 #include "probe/x86_64/plan.h"
 
@@ -79,9 +80,43 @@ static struct weft_error *cannot_write(void)
 	return error_from_errno("cannot write to its code through /proc");
 }
 
-struct weft_error *rewrite_at_rest(struct canvas *canvas, const change_list *changes)
+static struct weft_error *write_edits(struct canvas *canvas, const change_list *changes)
 {
 	return paint_edits(canvas, changes) && canvas_flush(canvas) ? NULL : cannot_write();
+}
+
+/* A kill cannot split a write to one page. */
+static bool may_be_torn(const change_list *changes)
+{
+	vec_each(change, changes) {
+		uint64_t first = UINT64_MAX, last = 0;
+		vec_each(edit, &change->patch->edits) {
+			first = MIN(first, edit->address);
+			last = MAX(last, edit->address + edit->size - 1);
+		}
+		if (first / CANVAS_PAGE != last / CANVAS_PAGE)
+			return true;
+	}
+	return false;
+}
+
+static void flush_instead(void *canvas, unsigned cues)
+{
+	(void)cues;
+	canvas_flush(canvas);
+}
+
+struct weft_error *rewrite_at_rest(struct canvas *canvas, const change_list *changes)
+{
+	if (!may_be_torn(changes))
+		return write_edits(canvas, changes);
+	if (!paint_edits(canvas, changes))
+		return cannot_write();
+	struct understudy understudy;
+	TRY(understudy_engage(&understudy, flush_instead, canvas));
+	struct weft_error *error = canvas_flush(canvas) ? NULL : cannot_write();
+	understudy_dismiss(&understudy);
+	return error;
 }
 
 struct door {
@@ -94,6 +129,7 @@ struct flight {
 	const change_list *changes;
 	struct hold hold;
 	VEC(struct door) doors;
+	struct understudy understudy;
 	struct weft_error *error;
 };
 
@@ -160,29 +196,59 @@ static void relocate_threads(struct flight *flight)
 	}
 	vec_each(stack_pointer, &flight->hold.sleeping_stacks)
 		relocate_signal_frames(flight, *stack_pointer);
+	hold_store(&flight->hold);
+}
+
+static void reopen_doors(struct flight *flight)
+{
+	if (paint_doors(flight, false))
+		canvas_flush(flight->canvas);
+}
+
+static void write_behind_doors(struct flight *flight)
+{
+	if (paint_edits(flight->canvas, flight->changes) && paint_doors(flight, true))
+		canvas_flush(flight->canvas);
+}
+
+/* How far a flight has come, by the cues that its understudy has had. */
+enum stage {
+	SHUTTING,
+	WRITING,
+	OPENING,
+};
+
+static void fly_instead(void *argument, unsigned stage)
+{
+	struct flight *flight = argument;
+	if (stage == SHUTTING) {
+		reopen_doors(flight);
+		return;
+	}
+	if (stage == WRITING)
+		write_behind_doors(flight);
+	error_free(write_edits(flight->canvas, flight->changes));
 }
 
 static struct weft_error *fly(struct flight *flight)
 {
 	struct canvas *canvas = flight->canvas;
-	if (!find_doors(flight))
-		return cannot_write();
 	TRY(hold_running(&flight->hold));
 
 	bool shut = paint_doors(flight, true) && canvas_flush(canvas);
 	struct weft_error *error = shut ? hold_running(&flight->hold) : cannot_write();
 	if (error) {
-		if (paint_doors(flight, false))
-			canvas_flush(canvas);
+		reopen_doors(flight);
 		return error;
 	}
 
 	/* From here there is no way back: the doors must open, whoever cannot be held. */
 	relocate_threads(flight);
-	if (paint_edits(canvas, flight->changes) && paint_doors(flight, true))
-		canvas_flush(canvas);
+	understudy_cue(&flight->understudy);
+	write_behind_doors(flight);
+	understudy_cue(&flight->understudy);
 	error_free(hold_running(&flight->hold));
-	error = rewrite_at_rest(canvas, flight->changes);
+	error = write_edits(canvas, flight->changes);
 	error_free(hold_running(&flight->hold));
 	return error;
 }
@@ -193,6 +259,20 @@ static void *fly_and_land(void *argument)
 	flight->error = fly(flight);
 	hold_release(&flight->hold);
 	return NULL;
+}
+
+static struct weft_error *fly_guarded(struct flight *flight)
+{
+	if (!find_doors(flight))
+		return cannot_write();
+	TRY(understudy_engage(&flight->understudy, fly_instead, flight));
+	pthread_t thread;
+	if ((errno = pthread_create(&thread, NULL, fly_and_land, flight)))
+		flight->error = error_from_errno("cannot start a thread");
+	else
+		pthread_join(thread, NULL);
+	understudy_dismiss(&flight->understudy);
+	return flight->error;
 }
 
 static bool has_shut_door(struct canvas *canvas, const struct flight *flight)
@@ -210,10 +290,7 @@ static struct weft_error *rewrite_family(struct canvas *canvas, int32_t pid,
 					 const change_list *changes, unsigned generation)
 {
 	struct flight flight = { .canvas = canvas, .changes = changes, .hold.pid = pid };
-	pthread_t thread;
-	if ((errno = pthread_create(&thread, NULL, fly_and_land, &flight)))
-		return error_from_errno("cannot start a thread");
-	pthread_join(thread, NULL);
+	struct weft_error *error = fly_guarded(&flight);
 
 	/* A child that was forked meanwhile has its doors shut. */
 	pid_list children = { 0 };
@@ -226,7 +303,7 @@ static struct weft_error *rewrite_family(struct canvas *canvas, int32_t pid,
 	}
 	vec_free(&children);
 	vec_free(&flight.doors);
-	return flight.error;
+	return error;
 }
 
 struct weft_error *rewrite_in_flight(struct canvas *canvas, int32_t pid, const change_list *changes)
