@@ -79,6 +79,15 @@ def test_a_hung_command_has_stacks_with_no_access(tmp_path):
     assert having(trace.events("task.standing"), "reader")
 
 
+def test_children_that_only_polling_finds_are_not_taken_for_strangers(tmp_path):
+    """Their births are dated early, and a process that starts after its birth has a reused pid."""
+    static = program("stacks/idle.c", "-static")
+    trace = record_at("none", tmp_path, static, options=["--duration", "1s", "--sync", "off"])
+    children = {event["pid"] for event in trace.events("task.start")}
+    assert len(children) > 5
+    assert {event["pid"] for event in trace.events("task.standing")} >= children
+
+
 def test_a_child_that_has_execed_is_tied_to_its_parent(tmp_path):
     script = f"sleep 0.05; {program('stacks/usage.c')}; true"
     events = record_at("none", tmp_path, "sh", "-c", script).events()

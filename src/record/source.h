@@ -103,6 +103,8 @@ task_list recorder_live_threads(const struct recorder *recorder);
 bool recorder_knows(const struct recorder *recorder, int32_t tid);
 /* Whether the process that has this pid now is one of the trace's. */
 bool recorder_follows(const struct recorder *recorder, int32_t pid);
+/* For a source that dates a birth earlier than it was: the process had started by this time. */
+void recorder_saw_alive(struct recorder *recorder, int32_t pid, uint64_t time);
 bool recorder_saw_start(const struct recorder *recorder, int32_t tid);
 size_t recorder_thread_count(const struct recorder *recorder); /* with those that just exited */
 /* The kernel source counts the times that threads leave a CPU, for the sampler to go by. */

@@ -196,6 +196,13 @@ static bool still_lives(int32_t pid, const struct traced_process *process)
 	       stat.started <= process->first_seen;
 }
 
+void recorder_saw_alive(struct recorder *recorder, int32_t pid, uint64_t time)
+{
+	struct traced_process *process = map_get_pointer(&recorder->tasks.processes, pid);
+	if (process)
+		process->first_seen = MAX(process->first_seen, time);
+}
+
 bool recorder_follows(const struct recorder *recorder, int32_t pid)
 {
 	return still_lives(pid, map_get_pointer(&recorder->tasks.processes, pid));

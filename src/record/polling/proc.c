@@ -29,13 +29,19 @@ struct proc_source {
 	struct map tids; /* of `threads` */
 };
 
+struct birth {
+	struct task_ids parent;
+	uint64_t seen;
+};
+
 /* Another source may have met the thread first, and may or may not have known its parent. */
 static void write_birth(struct poller *poller, const struct sighting *at)
 {
-	const struct task_ids *parent = at->payload;
+	const struct birth *birth = at->payload;
 	if (!recorder_saw_start(poller->recorder, at->tid))
-		recorder_forked(poller->recorder, at->time, parent->pid, parent->tid, at->pid,
-				at->tid);
+		recorder_forked(poller->recorder, at->time, birth->parent.pid, birth->parent.tid,
+				at->pid, at->tid);
+	recorder_saw_alive(poller->recorder, at->pid, birth->seen);
 }
 
 static void write_exec(struct poller *poller, const struct sighting *at)
@@ -134,6 +140,13 @@ static bool look_at_usage(struct proc_source *proc, struct watched *thread, uint
 	return true;
 }
 
+static void add_birth(struct proc_source *proc, struct task_ids child, struct task_ids parent,
+		      uint64_t time)
+{
+	struct birth birth = { parent, monotonic_now() };
+	poller_add(&proc->poller, about(child, time, write_birth), &birth, sizeof(birth));
+}
+
 /* Moves the list of threads. */
 static void look_for_offspring(struct proc_source *proc, struct task_ids parent)
 {
@@ -142,8 +155,7 @@ static void look_for_offspring(struct proc_source *proc, struct task_ids parent)
 	vec_each(pid, &children) {
 		struct task_ids child = { *pid, *pid };
 		if (watch(proc, child, parent.pid))
-			poller_add(&proc->poller, about(child, earliest(proc), write_birth),
-				   &parent, sizeof(parent));
+			add_birth(proc, child, parent, earliest(proc));
 	}
 	vec_free(&children);
 }
@@ -155,8 +167,7 @@ static void look_for_threads(struct proc_source *proc, struct task_ids leader, u
 	vec_each(tid, &tids) {
 		struct task_ids thread = { leader.pid, *tid };
 		if (watch(proc, thread, leader.pid))
-			poller_add(&proc->poller, about(thread, now, write_birth), &leader,
-				   sizeof(leader));
+			add_birth(proc, thread, leader, now);
 	}
 	vec_free(&tids);
 }
