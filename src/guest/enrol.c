@@ -205,16 +205,22 @@ struct guest_thread *guest_enrol(void)
 	return enrolled ? thread : NULL;
 }
 
-static void wipe_epoch(void)
+/*
+ * The wiped epoch alone would do, but emulators and sandboxes may accept MADV_WIPEONFORK and do
+ * nothing. Also, a child of vfork() could be the first to see it, and would take over this process.
+ */
+static void begin_child(void)
 {
-	*guest.epoch = 0;
+	if (!guest.arena)
+		return;
+	guest_learn_identity();
+	guest_renew_epoch();
 }
 
 __attribute__((constructor(101))) static void start_runtime(void)
 {
 	if (guest_start())
 		note_first_thread(SYSCALL(gettid));
-	/* Emulators and sandboxes may accept MADV_WIPEONFORK and do nothing. */
 	if (__register_atfork)
-		__register_atfork(NULL, NULL, wipe_epoch, NULL);
+		__register_atfork(NULL, NULL, begin_child, NULL);
 }
