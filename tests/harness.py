@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
 PROGRAMS = ROOT / "tests/programs"
 SANITIZED = bool(os.environ.get("WEFT_SANITIZED"))  # weft itself is; see the Makefile
+SANITIZING_CC = "clang -fsanitize=address,undefined"  # what can link a sanitized libweft-read
 LIBWEFT = (f"-L{BUILD}/src/guest", f"-Wl,-rpath,{BUILD}/src/guest", "-lweft")
 ARM_ROOT = os.environ.get("WEFT_ARM_ROOT")  # the build is for aarch64, with these libraries
 
@@ -52,7 +53,7 @@ def program(source, *flags, compiler=None):
     return runnable(output)
 
 
-def weft(*args, status=0, timeout=60, **options):
+def weft(*args, status=0, timeout=300 if SANITIZED else 60, **options):
     """Runs weft and checks its exit status, unless `status` is None."""
     result = subprocess.run(
         [WEFT, *map(str, args)], capture_output=True, text=True, timeout=timeout, **options

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, PROGRAMS, WEFT, Trace, program
+from harness import BUILD, PROGRAMS, SANITIZED, WEFT, Trace, program
 
 CLUSTER = PROGRAMS / "mpi/cluster"
 GENERATE = BUILD / "tests/unit/generate_job"
@@ -16,6 +16,7 @@ ON_LOOPBACK = [*UNSHARE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 MPIRUN = [
     "mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
     "--mca", "mpi_yield_when_idle", "1", "--mca", "pml", "ob1", "--mca", "osc", "pt2pt",
+    *(["-x", "LSAN_OPTIONS=detect_leaks=0"] if SANITIZED else []),  # Open MPI leaks
 ]
 ONE_HOST = ["--mca", "btl", "self,vader", "--mca", "plm", "isolated"]
 TWO_HOSTS = [

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LIBWEFT, WEFT, Trace, program, weft
+from harness import LIBWEFT, SANITIZED, WEFT, Trace, program, weft
 
 FINISHED = 7
 ONLY_ITS_EVENTS = ["--kernel", "off", "--sync", "off", "--freq", "0"]
@@ -182,10 +182,9 @@ def record_stingily(folder, first, count):
     return total and int(total[1])
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer has its own allocator")
 @pytest.mark.parametrize("rounds", [6, pytest.param(400, marks=pytest.mark.slow)])
 def test_allocations_may_fail_anywhere(tmp_path, rounds):
-    if b"libasan" in WEFT.read_bytes() or b"__sanitizer" in WEFT.read_bytes():
-        pytest.skip("a sanitizer has its own allocator")
     total = record_stingily(tmp_path / "all", 0, 0)
 
     def fail_somewhere(folder, chance):

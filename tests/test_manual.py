@@ -10,7 +10,8 @@ import pytest
 
 from foreign import ltt
 from foreign.kdebug import Kdebug
-from harness import BUILD, LIBWEFT, PROGRAMS, ROOT, command_names, make, option_names, program, weft
+from harness import (BUILD, LIBWEFT, PROGRAMS, ROOT, SANITIZED, SANITIZING_CC, command_names, make,
+                     option_names, program, weft)
 from jobs import MPIRUN, ON_LOOPBACK, ONE_HOST, isolated, mpi_program
 from manual import BLOCK, PAGES, WHOLE_MACHINE, commands, prose, script
 
@@ -67,6 +68,8 @@ def furnish(folder, page):
         write_script(folder / "solver", f"exec {mpi_program('solver.c')} halo")
     elif page == "reading":
         (folder / "ids.c").write_text(dict(BLOCK.findall(PAGES[page].read_text()))["c"])
+        if SANITIZED:
+            write_script(folder / "cc", f'exec {SANITIZING_CC} "$@"')
 
 
 @pytest.fixture

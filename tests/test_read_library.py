@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, Trace
+from harness import ROOT, SANITIZED, SANITIZING_CC, Trace
 
 SAMPLE = ROOT / "tests/traces/version-1.weft"
 
@@ -23,6 +23,7 @@ def moved(installed, tmp_path_factory):
 
 
 def build(tree, example, compiler, folder):
+    compiler = SANITIZING_CC if SANITIZED else compiler
     environment = os.environ | {"PKG_CONFIG_PATH": str(tree / "lib/pkgconfig")}
     flags = output("pkg-config", "--cflags", "--libs", "weft-read", env=environment).split()
     output(*compiler.split(), "-Wall", "-Wextra", "-Wpedantic", "-Werror",
