@@ -115,6 +115,11 @@ def test_a_window_of_fifteen_gigabytes_reads_only_its_blocks(vast, line):
     subprocess.run(["rm", "-rf", vast / "out"], check=True)
 
 
+def test_a_late_window_reads_nothing_from_long_before(vast):
+    complaints = run(vast, "dump", "--from", "3000s", "--to", "3001s").stderr
+    assert min(map(int, re.findall(r"from (\d+) s", complaints))) >= 2990
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("line", STREAMING)
 def test_memory_does_not_grow_with_the_events(tmp_path, line):

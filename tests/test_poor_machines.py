@@ -30,7 +30,7 @@ def assert_names_the_holder(trace):
 
 
 @pytest.mark.parametrize("limit", [
-    pytest.param(limit, marks=[] if limit in (32, 64) else pytest.mark.slow)
+    pytest.param(limit, marks=[] if limit in (32, 52) else pytest.mark.slow)
     for limit in range(32, 100, 4)])
 def test_few_descriptors(tmp_path, limit):
     trace = record_under(tmp_path, "prlimit", f"--nofile={limit}")
@@ -49,6 +49,8 @@ def test_no_room_in_dev_shm_or_tmp(tmp_path):
 def test_a_cycle_counter_that_the_kernel_does_not_trust(tmp_path):
     mount = f"echo hpet >name; mount --bind name {CLOCKSOURCE}"
     assert_names_the_holder(record_under(tmp_path, *after_mounting(mount)))
+    command = [*after_mounting(mount), WEFT, "record", "--", program("threads/own_clock.c")]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "asked\n"
 
 
 @root_only

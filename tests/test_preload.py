@@ -180,9 +180,10 @@ def test_a_setuid_program_keeps_its_powers_and_is_listed(bpf, public_weft, publi
     assert all(line.startswith("weft: ") for line in run.stderr.splitlines())
 
 
-def test_under_two_recorders_the_inner_one_gets_the_calls(record, tmp_path):
-    outer = record(WEFT, "record", *ALONE, "-o", "inner.weft", "--", awkward(), "switch_stacks",
-                   options=ALONE)
+def test_under_two_recorders_the_inner_one_gets_the_calls(record, public_weft, tmp_path):
+    """It is another copy of weft, so that the loader does not see one library twice."""
+    outer = record(public_weft, "record", *ALONE, "-o", "inner.weft", "--", awkward(),
+                   "switch_stacks", options=ALONE)
     assert len(marks(Trace(tmp_path / "inner.weft"))) == 1 and not marks(outer)
 
 
@@ -201,6 +202,11 @@ def test_signal_handlers_may_record_in_the_middle_of_a_record(act):
 def test_recording_survives_jumps_out_of_handlers(act):
     trace = act("jump_out_of_handlers", *EVERY_CALL)
     assert len(marks(trace)) == 1 and "no sense" not in trace.notes()
+
+
+def test_errno_survives_a_wait(act):
+    trace = act("keep_errno_through_a_wait")
+    assert "semaphore" in {event["fields"]["kind"] for event in trace.events("sync.wait")}
 
 
 def test_cancellation_happens_where_it_would(act):

@@ -62,11 +62,15 @@ def test_the_runtime_libraries_can_be_probed_too(probe_all):
     assert counts(trace)["__cxa_throw"] == 20
 
 
-@pytest.fixture
-def shapes(probe_all):
+def shapes_program():
     if "avx" not in open("/proc/cpuinfo").read().split():
         pytest.skip("needs AVX")
-    return probe_all(program("probes/shapes_x86_64.c"))
+    return program("probes/shapes_x86_64.c")
+
+
+@pytest.fixture
+def shapes(probe_all):
+    return probe_all(shapes_program())
 
 
 def test_awkward_code_is_moved_or_left_alone(shapes):
@@ -75,7 +79,8 @@ def test_awkward_code_is_moved_or_left_alone(shapes):
     found = places(shapes)
     assert moved.items() <= counts(shapes).items()
     assert {found[name]["method"] for name in moved} == {"patch"}
-    for name, reason in ("too_small", "no room for a jump"), ("holds_data", "no instructions"):
+    for name, reason in [("too_small", "no room for a jump"), ("holds_data", "no instructions"),
+                         ("own_label", "address of its own code")]:
         assert found[name]["method"] != "patch" and reason in found[name]["reason"]
 
 
@@ -84,10 +89,11 @@ def test_what_cannot_be_patched_gets_a_uprobe(bpf, shapes):
     assert {"too_small": 1, "holds_data": 1}.items() <= counts(shapes).items()
 
 
-def test_every_register_survives(shapes):
+def test_every_register_survives(probe_all):
+    shapes = probe_all(shapes_program(), pattern="touches_nothing")
     assert "registers intact 1" in shapes.run.stdout
     assert places(shapes)["touches_nothing"]["method"] == "patch"
-    assert counts(shapes)["touches_nothing"] == 10_000
+    assert counts(shapes)["touches_nothing"] == 10_001
 
 
 def test_go_is_never_patched(probe_all):

@@ -141,11 +141,11 @@ def test_a_fatal_signal_passes_through_after_the_standings(tmp_path):
 
 
 def test_a_caught_signal_passes_through_and_the_recording_goes_on(tmp_path):
-    script = "trap 'exec sh -c \"exit 9\"' TERM; echo; while :; do sleep 0.05; done"
+    script = "trap 'exec sh -c \"exit 9\"' TERM; echo; for i in $(seq 999); do sleep 0.05; done"
     recorder, _ = start(tmp_path / "t.weft", script)
     with recorder:
         recorder.terminate()
-        assert recorder.wait() == 9
+        assert recorder.wait(60) == 9
     assert Trace(tmp_path / "t.weft").info()["complete"]
 
 

@@ -275,7 +275,7 @@ def test_locks_taken_in_both_orders_could_deadlock_but_have_not(record):
     assert not [each for each in report["findings"] if each["class"] == "deadlock"]
 
 
-@pytest.mark.parametrize("way", ["one-thread", "readers", "gate", "try", "reused"])
+@pytest.mark.parametrize("way", ["one-thread", "readers", "gate", "try", "reused", "recycled"])
 def test_orders_that_cannot_deadlock_raise_no_alarm(record, way):
     assert lock_order(record, way)["could_deadlock"] == []
 

@@ -61,6 +61,8 @@ def test_stacks_are_whole_from_every_kind_of_place(record):
         assert all(holds(event["stack"], [f"in_{place}", "main"]) for event in found), place
         assert not any(event.get("stack_cut") for event in found), place
 
+    assert any(event["stack"][:2] == ["clock_gettime"] * 2 for event in everything), "the vDSO's"
+
     in_thread = [event for event in everything if "in_thread" in event["stack"]]
     assert len(in_thread) > 10 and not any(event.get("stack_cut") for event in in_thread)
     assert all("in_signal" in event["stack"] for event in everything if "handler" in event["stack"])
@@ -133,6 +135,15 @@ def test_a_file_that_is_destroyed_gives_no_wrong_name(record, tmp_path, afterwar
     assert len(right) > 0.7 * len(innermost) > 10
 
 
+def test_a_file_that_is_replaced_before_weft_sees_it_lends_no_names(record, tmp_path):
+    copy_of(program("stacks/chain.c"), tmp_path)
+    script = f"kill -STOP $PPID; ./copy; cp {program('stacks/deep.c')} copy; kill -CONT $PPID"
+    trace = record("sh", "-c", script, options=[*SAMPLES_ONLY, "--sync", "off"])
+    innermost = [event["stack"][0] for event in samples(trace)]
+    assert sum(name.startswith("copy+0x") for name in innermost) > 10
+    assert not {"main", "descend"} & {name for event in samples(trace) for name in event["stack"]}
+
+
 def test_two_programs_at_one_path(record, tmp_path):
     one, two = program("stacks/chain.c"), program("stacks/deep.c")
     script = f"cp {one} copy; ./copy; sleep 0.2; rm copy; cp {two} copy; ./copy"
@@ -181,7 +192,8 @@ def test_a_debug_link_is_followed_only_to_the_right_file(record, tmp_path, flags
 
 
 def test_the_c_library_is_named_by_build_id(record):
-    need("libc-symbols")
+    if not any(Path("/usr/lib/debug/.build-id").glob("*")):
+        pytest.skip("needs libc6-dbg")
     found = assert_chain(record(program("stacks/chain.c"), options=SAMPLES_ONLY))
     assert not any("+0x" in name for name in found[-1]["stack"][-4:])
 
@@ -211,11 +223,11 @@ def test_sampling_interrupts_no_call(record):
 @root_only
 def test_a_program_in_its_own_namespaces(record, tmp_path):
     (tmp_path / "inside").mkdir()
-    script = f"mount -t tmpfs none inside; cp {program('stacks/chain.c')} inside; inside/chain; " \
-             "sleep 0.2"
+    split_debug_file(tmp_path)
+    script = "mount -t tmpfs none inside; mv copy copy.debug inside; inside/copy; sleep 0.2"
     trace = record("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script)
     started = {event["pid"] for event in trace.events("task.exec")
-               if event["fields"]["path"].endswith("inside/chain")}
+               if event["fields"]["path"].endswith("inside/copy")}
     assert {event["pid"] for event in assert_chain(trace)} == started
 
 

@@ -52,6 +52,12 @@ def test_a_wait_for_a_lock_shows_waiter_and_holder(act, scenario, wanted, held, 
     assert not trace.events("sync.held")
 
 
+def test_a_release_is_recorded_outside_the_critical_section(record):
+    library = program("threads/last_unlock.c", "-shared", "-fPIC")
+    trace = record(program("threads/waits.c", library), "hold_mutex", options=ALONE)
+    assert of_kind(trace, "sync.wait", "mutex") and not trace.events("sync.release")
+
+
 def test_uncontended_locks_are_only_counted(act):
     events = act("never_contend").events("sync.*")
     assert [(e["event"], e["fields"]) for e in events] == [("sync.tally", {"uncontended": 100040})]

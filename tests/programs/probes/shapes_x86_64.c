@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* No padding follows these, so a patch can borrow none. */
 #define FUNCTION(name, body)                                                        \
@@ -42,6 +44,17 @@ FUNCTION(too_small, "ret");
 long holds_data(void);
 FUNCTION(holds_data, "mov 1f(%rip), %rax; ret; 1: .quad 0xc3c3c3c3c3");
 
+/* Only a computed jump leads to the last instruction, which so looks as if it could be moved. */
+long own_label(long n);
+FUNCTION(own_label, "lea 1f(%rip), %rdx; mov $7, %eax; test %rdi, %rdi; jz 2f; jmp *%rdx;"
+		    "2: add $1000, %eax; 1: ret");
+
+long odd_table(long n);
+FUNCTION(odd_table, "lea 3f(%rip), %rcx; movzbl (%rcx, %rdi), %edx; mov $7, %eax;"
+		    "lea odd_table(%rip), %rcx; add %rcx, %rdx; jmp *%rdx;"
+		    "2: add $1000, %eax; 1: ret;"
+		    ".pushsection .rodata; 3: .byte 2b - odd_table, 1b - odd_table; .popsection");
+
 /* A coroutine's switch, written by hand. */
 void switch_stacks(void **save, void *load);
 FUNCTION(switch_stacks,
@@ -71,19 +84,37 @@ FUNCTION(across_call,
 	"vzeroupper;" POP(rbp) POP(rbx) "ret");
 /* clang-format on */
 
-/* In a new thread, whose first call takes the hook's slowest path, and over many chunks. */
+/* The hook calls this on its slowest path. libc's own may use the vector registers too. */
+int pthread_setspecific(pthread_key_t key, const void *value)
+{
+	(void)key;
+	(void)value;
+	__asm__ volatile("vzeroall");
+	return 0;
+}
+
+/* In a new thread, and over many chunks. In a new process, the first call takes the slowest path.
+ */
 static void *check_registers(void *intact)
 {
 	const uint64_t arithmetic = 0x8d5;
 	struct registers in, out;
 	for (size_t i = 0; i < sizeof(in); i++)
 		((unsigned char *)&in)[i] = i * 7 + 1;
+	pid_t child = -1;
 	for (uint64_t round = 0; round < 10000; round++) {
 		in.flags = round & arithmetic;
+		if (round == 9999)
+			child = fork();
 		across_call(&in, &out);
 		out.flags &= arithmetic;
 		*(int *)intact &= memcmp(&in, &out, sizeof(in)) == 0;
 	}
+	if (!child)
+		_exit(!*(int *)intact);
+	int status = -1;
+	waitpid(child, &status, 0);
+	*(int *)intact &= status == 0;
 	return NULL;
 }
 
@@ -103,6 +134,7 @@ int main(void)
 	for (long n = -1; n <= 1; n++)
 		printf("%ld %ld %ld\n", shared_return(n), short_ending(n), conditional_tail(n));
 	printf("%ld %lx\n", red_zone(12), holds_data());
+	printf("%ld %ld %ld %ld\n", own_label(0), own_label(1), odd_table(0), odd_table(1));
 	too_small();
 
 	static _Alignas(16) void *stack[2048];

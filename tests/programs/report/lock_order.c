@@ -43,10 +43,12 @@ static void run(void *reversed)
 int main(int argc, char **argv)
 {
 	way = argv[argc - 1];
-	run(NULL);
-	if (is("reused")) {
-		pthread_rwlock_destroy(&audit);
-		pthread_rwlock_init(&audit, NULL);
+	for (volatile int round = 0; round < 2; round++) {
+		/* A lock that is made again in one place is one row in a report, but a new lock. */
+		if (is("recycled") || (is("reused") && round)) {
+			pthread_rwlock_destroy(&audit);
+			pthread_rwlock_init(&audit, NULL);
+		}
+		run(round ? &gate : NULL);
 	}
-	run(&gate);
 }

@@ -80,19 +80,31 @@ static void mark_often(int value)
 	printf("%d %d\n", value, getpid());
 }
 
+/* The child shares this process's memory, and calls a wrapper before this process has. */
+static void lend_memory(void)
+{
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+	pid_t borrower = vfork();
+	if (!borrower) {
+		mark(0);
+		_exit(0);
+	}
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+	reap(borrower);
+}
+
 static void fork_every_way(void)
 {
 	mark(0);
 	pid_t children[] = { 0, 0 };
 	if (!(children[0] = fork()) || !(children[1] = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0))) {
+		if (!children[0])
+			lend_memory();
 		mark_often(children[0] ? 2 : 1);
 		_exit(0);
 	}
-	/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
-	pid_t borrower = vfork();
-	if (!borrower)
-		_exit(0);
-	reap(borrower);
+	lend_memory();
+	pid_t borrower;
 	CHECK(posix_spawnp(&borrower, "true", NULL, NULL, (char *[]){ "true", NULL }, environ) ==
 	      0);
 	reap(borrower);
@@ -190,9 +202,28 @@ static void *meet_pending_cancellation(void *passed)
 		mark(1);
 		pthread_mutex_unlock(&lock);
 	}
+	sem_post(&semaphore);
+	sem_clockwait(&semaphore, CLOCK_MONOTONIC, &(struct timespec){ 0 });
 	*(bool *)passed = true;
 	sem_wait(&semaphore);
 	return NULL;
+}
+
+static void *post_to_waiter(void *unused)
+{
+	await_sleep(&waiter);
+	sem_post(&semaphore);
+	return unused;
+}
+
+static void keep_errno_through_a_wait(void)
+{
+	sem_init(&semaphore, false, 0);
+	pthread_t poster = spawn(post_to_waiter, NULL);
+	waiter = gettid();
+	errno = EDOM;
+	CHECK(sem_wait(&semaphore) == 0 && errno == EDOM);
+	join(poster);
 }
 
 static void cancel_threads(void)
@@ -486,4 +517,5 @@ SCENARIOS(SCENARIO(show_traces_of_a_tracer), SCENARIO(shed_everything), SCENARIO
 	  SCENARIO(forbid_counter), SCENARIO(ask_about_seccomp), SCENARIO(lock_memory),
 	  SCENARIO(use_address_space), SCENARIO(unmap_beside_stack), SCENARIO(exec_without_sockets),
 	  SCENARIO(switch_stacks), SCENARIO(never_interrupted), SCENARIO(load_from_origin),
-	  SCENARIO(flood_stopped_recorder), SCENARIO(block_on_dying_recorder))
+	  SCENARIO(flood_stopped_recorder), SCENARIO(block_on_dying_recorder),
+	  SCENARIO(keep_errno_through_a_wait))

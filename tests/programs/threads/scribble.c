@@ -35,6 +35,7 @@ static void spoil_chunks(void)
 		spoil(&arena->waiters, sizeof(arena->waiters));
 		nap(2);
 	}
+	arena->slots[0].first[WIRE_LANES - 1] = INT32_MAX;
 }
 
 /* The slot names a process that the test has started outside the recording. */
