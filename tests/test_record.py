@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WEFT, Trace, weft
+from harness import SANITIZED, WEFT, Trace, weft
 
 QUICK = ["--kernel", "off"]
 
@@ -74,6 +74,7 @@ def test_links_are_not_written_through(tmp_path):
     assert victim.read_text() == "precious"
 
 
+@pytest.mark.skipif(SANITIZED, reason="TSan's own thread makes glibc take over a signal")
 def test_descriptors_limits_and_signals_are_as_untraced(record):
     def unusual_settings():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
