@@ -71,8 +71,11 @@ def written(folder):
 
 def seconds_held_up(pid):
     """How long the threads of a process have waited for a CPU."""
-    waits = (path.read_text().split()[1] for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
-    return sum(map(int, waits)) / 1e9
+    nanoseconds = 0
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):  # it has just ended
+            nanoseconds += int((thread / "schedstat").read_text().split()[1])
+    return nanoseconds / 1e9
 
 
 def in_rounds(action, count, folder):
