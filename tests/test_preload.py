@@ -13,7 +13,7 @@ import time
 import pytest
 
 from access import BECOME_NOBODY, confined, record_at, root_only
-from harness import BUILD, ROOT, WEFT, Trace, program, weft
+from harness import BUILD, ROOT, Trace, program, weft
 
 PRELOAD = BUILD / "src/guest/libweft-preload.so"
 ALONE = ["--kernel", "off"]
