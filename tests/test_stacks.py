@@ -222,12 +222,12 @@ def test_sampling_interrupts_no_call(record):
 
 @root_only
 def test_a_program_in_its_own_namespaces(record, tmp_path):
-    (tmp_path / "inside").mkdir()
+    """A slow recorder may find the process gone, and then reads only what anyone may."""
     split_debug_file(tmp_path)
-    script = "mount -t tmpfs none inside; mv copy copy.debug inside; inside/copy; sleep 0.2"
+    script = "mount -t tmpfs none /dev/shm; mv copy copy.debug /dev/shm; /dev/shm/copy; sleep 1"
     trace = record("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script)
     started = {event["pid"] for event in trace.events("task.exec")
-               if event["fields"]["path"].endswith("inside/copy")}
+               if event["fields"]["path"] == "/dev/shm/copy"}
     assert {event["pid"] for event in assert_chain(trace)} == started
 
 
