@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
+import threading
 
 import pytest
 
@@ -15,10 +17,10 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to change
 
 
 class Recording:
-    def __init__(self, path, options, wrapper):
+    def __init__(self, path, options, wrapper, source):
         self.trace = Trace(path)
         self.process = subprocess.Popen(
-            [*wrapper, WEFT, "record", "-o", path, *options, program("live/steered.c", *LIBWEFT)],
+            [*wrapper, WEFT, "record", "-o", path, *options, program(source, *LIBWEFT)],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
         )
         self.work()
@@ -53,8 +55,8 @@ class Recording:
 def start(tmp_path):
     recordings = []
 
-    def begin(*options, wrapper=()):
-        recordings.append(Recording(tmp_path / f"{len(recordings)}.weft", options, wrapper))
+    def begin(*options, wrapper=(), source="live/steered.c"):
+        recordings.append(Recording(tmp_path / f"{len(recordings)}.weft", options, wrapper, source))
         return recordings[-1]
 
     yield begin
@@ -91,6 +93,17 @@ def test_events_are_chosen_while_recording(start):
         ("events=*.blue", ["live.blue 1"]),
         ("events=", []),
         ("events=*.red *.blue", ["live.red 3", "live.blue 3"]),
+    ]
+
+
+def test_a_new_choice_of_events_leaves_those_in_the_buffers_alone(start):
+    recording = start("--event", "*.red", source="live/ahead.c")
+    recording.process.send_signal(signal.SIGSTOP)
+    recording.work()
+    # The recorder wakes to find both the program's backlog and the request.
+    threading.Timer(0.2, recording.process.send_signal, [signal.SIGCONT]).start()
+    assert [(change, own(events)) for change, events in recording.steer("events *.blue")] == [
+        ("start", ["live.red 1"]), ("events=*.blue", ["live.blue 2"]),
     ]
 
 

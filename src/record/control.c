@@ -190,16 +190,6 @@ static struct weft_error *apply(struct request *request, const struct control_se
 			text_string(&after));
 }
 
-static bool copy_list(glob_list *list)
-{
-	glob_list original = *list;
-	*list = (glob_list){ 0 };
-	bool copied = true;
-	vec_each(glob, &original)
-		copied &= vec_push(list, *glob);
-	return copied;
-}
-
 static struct weft_error *change(struct request *request, const struct action *action)
 {
 	const struct recorder *recorder = request->control->recorder;
@@ -211,8 +201,8 @@ static struct weft_error *change(struct request *request, const struct action *a
 					      : "record with it on, and turn it off here instead");
 
 	request->wanted = *recorder->options;
-	bool copied = copy_list(&request->wanted.events);
-	copied &= copy_list(&request->wanted.probes);
+	bool copied = glob_list_copy(&request->wanted.events, &recorder->options->events);
+	copied &= glob_list_copy(&request->wanted.probes, &recorder->options->probes);
 	struct weft_error *error = copied ? action->run(request) : error_no_memory();
 	if (!error)
 		error = apply(request, &control_settings[action->setting]);

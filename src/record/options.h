@@ -28,6 +28,9 @@ extern const char *const sync_group_names[];
 
 typedef VEC(const char *) glob_list;
 
+/* The copy shares the globs themselves. It is empty if memory ran out. */
+bool glob_list_copy(glob_list *copy, const glob_list *original);
+
 struct perf_kind;
 
 /* A stack for one in `period` of these events. */

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "record/guests/declaration.h"
 #include "record/guests/handler.h"
 
@@ -13,6 +14,7 @@ enum type_state {
 	TYPE_UNKNOWN,
 	TYPE_REFUSED,
 	TYPE_DROPPED, /* never chosen: its events are from before its gate was closed */
+	TYPE_JOINING, /* dropped, then chosen: events from before that may be on their way */
 	TYPE_WRITTEN, /* for good, so that closing its gate drops nothing that is on its way */
 };
 
@@ -21,6 +23,7 @@ struct program_type {
 	uint32_t id; /* the writer's */
 	const struct weft_type *schema;
 	bool with_stack;
+	uint64_t joined; /* when it became TYPE_JOINING */
 };
 
 struct emits {
@@ -29,6 +32,7 @@ struct emits {
 	struct wire_program *shared;
 	struct intern_table store; /* the schemas */
 	uint32_t declared;	   /* as shared->declared was when all were last learnt */
+	glob_list chosen;	   /* the events option, as it was at the last adjustment */
 	struct map fruitful;	   /* the globs that have matched, by address */
 	struct program_type types[WIRE_TYPES];
 	int64_t copy[WIRE_DECLARATION_LIMIT / sizeof(int64_t)];
@@ -68,13 +72,17 @@ static void choose(struct emits *emits, uint32_t number)
 {
 	const struct record_options *options = recorder_options(emits->recorder);
 	struct program_type *type = &emits->types[number];
-	bool chosen = matches(emits, &options->events, type->schema) || !options->events.count;
+	bool chosen = matches(emits, &emits->chosen, type->schema) || !emits->chosen.count;
 	type->with_stack = matches(emits, &options->stack_on_events, type->schema);
 	/* A span ends if it began, and names serve the other sources' events. */
 	bool always = number == WIRE_SPAN_END || number == WIRE_NAME || number == WIRE_SNAPSHOT;
 
-	if (type->state != TYPE_WRITTEN)
+	if (type->state == TYPE_UNKNOWN) {
 		type->state = chosen || always ? TYPE_WRITTEN : TYPE_DROPPED;
+	} else if (type->state == TYPE_DROPPED && chosen) {
+		type->state = TYPE_JOINING;
+		type->joined = monotonic_now();
+	}
 	if (always || (chosen && !options->paused))
 		set_gate(emits, number, type->with_stack ? WIRE_GATE_WITH_STACK : WIRE_GATE_OPEN);
 	else
@@ -136,6 +144,16 @@ static void learn(struct emits *emits, uint32_t number)
 		recorder_note(emits->recorder, "an event is not recorded: %s", error->message);
 }
 
+static void learn_new_types(struct emits *emits)
+{
+	uint32_t declared = emits->shared->declared;
+	if (declared == emits->declared)
+		return;
+	emits->declared = declared;
+	for (uint32_t number = WIRE_FIRST_DECLARED; number < WIRE_TYPES; number++)
+		learn(emits, number);
+}
+
 /* A type that has one more field, so that the others' events pay nothing for the mark. */
 static uint32_t marked_type(struct emits *emits, const struct weft_type *schema)
 {
@@ -195,7 +213,9 @@ handle_unusual(struct emits *emits, const struct guest_task *task, struct guest_
 		recorder_name_object(emits->recorder, event->head.time, task->pid, task->tid,
 				     *(const uint64_t *)event->payload);
 
-	const struct program_type *type = &emits->types[number];
+	struct program_type *type = &emits->types[number];
+	if (type->state == TYPE_JOINING && event->head.time >= type->joined)
+		type->state = TYPE_WRITTEN;
 	if (type->state != TYPE_WRITTEN)
 		return type->state != TYPE_UNKNOWN;
 	event->head.type = type->id;
@@ -241,19 +261,21 @@ static void tick(void *state, uint64_t time)
 			      "some events are not recorded: a recording has room for %d types, "
 			      "each declared in at most %d bytes",
 			      WIRE_TYPES - WIRE_FIRST_DECLARED, WIRE_DECLARATION_LIMIT);
-
-	uint32_t declared = emits->shared->declared;
-	if (declared == emits->declared)
-		return;
-	emits->declared = declared;
-	for (uint32_t number = WIRE_FIRST_DECLARED; number < WIRE_TYPES; number++)
-		learn(emits, number);
+	learn_new_types(emits);
 }
 
 static struct weft_error *adjust(void *state)
 {
 	struct emits *emits = state;
 	const struct record_options *options = recorder_options(emits->recorder);
+	/* Events that are still in the buffers fall under the choice of their own time. */
+	learn_new_types(emits);
+	glob_list chosen;
+	if (!glob_list_copy(&chosen, &options->events))
+		return error_no_memory();
+	vec_free(&emits->chosen);
+	emits->chosen = chosen;
+
 	/* The first events of a new type come before its gate can be set to suit it. */
 	enum wire_gate for_new_types = options->paused			? WIRE_GATE_CLOSED
 				       : options->stack_on_events.count ? WIRE_GATE_WITH_STACK
@@ -280,8 +302,12 @@ static struct weft_error *open_emits(struct guests *guests, void **state)
 		emits->types[number].id = builtins[number];
 		emits->types[number].schema = &builtin_types[builtins[number]];
 	}
-	*state = emits;
-	return adjust(emits);
+	struct weft_error *error = adjust(emits);
+	if (error)
+		free(emits);
+	else
+		*state = emits;
+	return error;
 }
 
 static void stop(void *state)
@@ -304,6 +330,7 @@ static void close_emits(void *state)
 	for (uint32_t number = 0; number < WIRE_TYPES; number++)
 		set_gate(emits, number, WIRE_GATE_OPEN);
 	intern_free(&emits->store);
+	vec_free(&emits->chosen);
 	map_free(&emits->fruitful);
 	free(emits);
 }
