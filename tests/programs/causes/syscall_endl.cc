@@ -31,7 +31,7 @@ class Exporter
 
 static void project_points()
 {
-	compute_us(25);
+	compute_us(10);
 }
 
 int main()

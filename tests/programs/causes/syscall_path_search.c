@@ -12,7 +12,11 @@ static void find_template(void)
 	static const char *const places[] = {
 		"./themes/custom/page.html",
 		"./themes/default/page.html",
+		"./plugins/templates/page.html",
 		"./templates/page.html",
+		"/etc/site/templates/page.html",
+		"/usr/local/share/site/page.html",
+		"/usr/share/site/page.html",
 		"/usr/lib/../share/../lib/../share/page.html",
 	};
 	struct stat status;
@@ -22,7 +26,7 @@ static void find_template(void)
 
 static void fill_template(void)
 {
-	compute_us(2);
+	compute_us(1);
 }
 
 int main(void)

@@ -27,7 +27,7 @@ static void parse_record(int input)
 {
 	for (int i = 0; i < LINE_BYTES; i++)
 		check(next_byte(input) == 0);
-	compute_us(20);
+	compute_us(8);
 }
 
 int main(void)

@@ -13,7 +13,7 @@ static void print_cell(FILE *report)
 
 static void total_row(void)
 {
-	compute_us(6);
+	compute_us(3);
 	count_metrics(5);
 }
 
