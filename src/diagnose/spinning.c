@@ -17,7 +17,7 @@ enum {
 struct company {
 	double moments;
 	struct map weights;
-	struct map of_peers; /* only threads of the spinner's role, and only at work */
+	struct map of_peers; /* only threads of the spinner's role or team, and only at work */
 };
 
 /* 0 if it had no life at that time, was spinning too, or is not known to have been anywhere. */
@@ -37,19 +37,33 @@ static uint32_t activity_then(const struct model *model, const struct thread *th
 	return activity_at(model, activity)->spinning ? 0 : activity;
 }
 
-static void look_around(struct survey *survey, const struct thread *spinner, uint64_t time,
-			struct company *company, struct map *stacks)
+static bool is_within_openmp(const struct model *model, const struct activity *activity)
 {
+	const struct weft_stack *stack = trace_stack(model->trace, activity_stack(activity));
+	for (uint32_t i = 0; stack && i < stack->depth; i++)
+		if (frame_is_openmp(&stack->frames[i]))
+			return true;
+	return false;
+}
+
+static void look_around(struct survey *survey, const struct thread *spinner,
+			const struct sample *sample, struct company *company, struct map *stacks)
+{
+	const struct model *model = survey->model;
+	/* The thread that opens a parallel region works in it too, though its role is another. */
+	bool in_team = is_within_openmp(model, activity_at(model, sample->activity));
 	struct map present = { 0 };
 	size_t companions = 0;
-	model_each_thread(thread, survey->model) {
+	model_each_thread(thread, model) {
 		if (thread == spinner || thread->process != spinner->process ||
 		    companions++ >= MOST_COMPANIONS)
 			continue;
 		const struct activity *activity =
-			activity_at(survey->model, activity_then(survey->model, thread, time));
+			activity_at(model, activity_then(model, thread, sample->time));
 		uint32_t function = place_of(&survey->places, activity_stack(activity)).function;
-		if (function && activity->running && same_role(survey->model, thread, spinner))
+		bool is_peer = same_role(model, thread, spinner) ||
+			       (in_team && is_within_openmp(model, activity));
+		if (function && activity->running && is_peer)
 			must(map_add(&company->of_peers, function, 1));
 		if (function && map_get(&present, function) < 2) {
 			/* Of two that fit as well, the one that is working is the likelier. */
@@ -72,7 +86,7 @@ struct place place_awaited_by_spinning(struct survey *survey, const struct threa
 	     i += spinner->samples.count / MOST_MOMENTS + 1) {
 		const struct sample *sample = &spinner->samples.items[i];
 		bool spins = activity_at(survey->model, sample->activity)->spinning;
-		look_around(survey, spinner, sample->time, spins ? &spinning : &working, &stacks);
+		look_around(survey, spinner, sample, spins ? &spinning : &working, &stacks);
 	}
 	struct place best = { 0 };
 	double best_contrast = SPIN_CONTRAST;

@@ -7,10 +7,10 @@
 bool frame_is_runtime(const struct weft_frame *frame);
 /* Whether the frame is a program's _start, which has no name once the program is stripped. */
 bool frame_is_entry_point(const struct weft_stack *stack, uint32_t index);
-/* In a shared library that the system installed. */
 bool frame_is_openmp(const struct weft_frame *frame);
 /* By a JIT compiler. */
 bool frame_is_generated(const struct weft_frame *frame);
+/* In a shared library that the system installed. */
 bool frame_is_system_library(const struct weft_frame *frame);
 /* The part of a path after its last slash. */
 const char *path_tail(const char *path);
