@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -168,6 +169,36 @@ def test_the_straggler_of_an_openmp_region_is_named(bpf, record):
     trace = record(program("report/spinners.c", "-fopenmp"), "openmp", env=spinning)
     finding, _ = first_finding(trace)
     assert (finding["class"], finding["function"]) == ("barrier", "prepare")
+
+
+def lost_to_other_programs(report):
+    told = re.search(r"other programs had the CPU for (\d+)%", " ".join(report["caveats"]))
+    return int(told[1]) / 100 if told else 0
+
+
+def test_other_programs_are_blamed_only_for_the_cpu_time_that_was_left(bpf, record):
+    """Waking often, the neighbour is often the last to have had a CPU, yet it uses very little."""
+    naps = "import time\nfor _ in range(3000): time.sleep(0.003)"
+    with subprocess.Popen([sys.executable, "-c", naps]) as neighbour:
+        try:
+            trace = record(cause("runqueue_oversubscribed.c"))
+        finally:
+            neighbour.kill()
+    report = trace.report("--rows", 1000)
+    running = sum(thread["running_seconds"] for thread in report["threads"]) / report["seconds"]
+    assert lost_to_other_programs(report) <= len(os.sched_getaffinity(0)) - running + 0.03
+
+
+def test_a_neighbour_that_takes_the_cpus_is_blamed(bpf, record):
+    hog = ["timeout", "20", "sh", "-c", "while :; do :; done"]
+    neighbours = [subprocess.Popen(hog) for _ in range(6 * len(os.sched_getaffinity(0)))]
+    try:
+        trace = record(cause("cpu_hot_function.c"))
+    finally:
+        for neighbour in neighbours:
+            neighbour.terminate()
+            neighbour.wait()
+    assert lost_to_other_programs(trace.report()) > 0.5
 
 
 def test_pythons_global_lock_is_a_lock(bpf, record):

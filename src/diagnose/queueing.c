@@ -3,6 +3,8 @@
  * that work, so it is added to the work. In a crowd it is a cause of its own, and goes to whoever
  * had the CPU.
  */
+#include <math.h>
+
 #include "base/must.h"
 #include "diagnose/blame.h"
 #include "diagnose/thresholds.h"
@@ -14,6 +16,7 @@
 struct demand {
 	double working;
 	double queued[PARTY_OTHER + 1];
+	double outside; /* queued behind the kernel's threads and other programs */
 	double all_queued;
 };
 
@@ -29,7 +32,49 @@ static bool is_queueing(const struct blame *blame)
 	return blame->charge->key.kind == CHARGE_QUEUE && blame->reason == REASON_CROWDED;
 }
 
-static struct demand measure_demand(const struct blames *blames)
+/* NAN if some are not in the model, or ran on other hosts, whose CPUs are not counted. */
+static double running_of_all_threads(const struct model *model)
+{
+	double running = trace_host(model->trace, 1) ? NAN : 0;
+	for (size_t i = 1; i < model->threads.count; i++) {
+		const struct thread *thread = model->threads.items[i];
+		running += thread ? (double)thread->time_in[STATE_RUNNING] : NAN;
+	}
+	return running;
+}
+
+/*
+ * A whole wait is put down to whoever had the CPU last, if only for a microsecond. But nobody held
+ * a thread up for longer than they ran, and outsiders ran only while traced threads did not.
+ */
+static void bound_by_cpu_time(struct demand *demand, const struct survey *survey,
+			      const struct blames *blames)
+{
+	const struct model *model = survey->model;
+	double running = running_of_all_threads(model);
+	if (!model->has_switches || isnan(running))
+		return;
+	double length = model->end - model->start + 1;
+	double weight = MAX(blames->total / length, 1); /* a server's threads wait side by side */
+	double inside_or_outside = demand->queued[PARTY_TRACED] + demand->outside;
+
+	struct map behind_traced = { 0 };
+	vec_each(blame, &blames->parts) {
+		if (is_queueing(blame) && blame->charge->key.party == PARTY_TRACED)
+			must(map_add(&behind_traced, blame->charge->key.thread, blame->time));
+	}
+	map_each(entry, &behind_traced) {
+		double others = running - thread_at(model, entry->key)->time_in[STATE_RUNNING];
+		demand->outside += MAX(entry->value - others * weight, 0);
+	}
+	map_free(&behind_traced);
+
+	double spare = MAX(MAX(survey->cpus, model->cpus.count) * length - running, 0);
+	demand->outside = MIN(demand->outside, spare * weight);
+	demand->queued[PARTY_TRACED] = inside_or_outside - demand->outside;
+}
+
+static struct demand measure_demand(const struct survey *survey, const struct blames *blames)
 {
 	struct demand demand = { 0 };
 	vec_each(blame, &blames->parts) {
@@ -40,6 +85,8 @@ static struct demand measure_demand(const struct blames *blames)
 			demand.all_queued += blame->time;
 		}
 	}
+	demand.outside = demand.queued[PARTY_OTHER] + demand.queued[PARTY_KERNEL];
+	bound_by_cpu_time(&demand, survey, blames);
 	return demand;
 }
 
@@ -86,7 +133,6 @@ static enum reason judge(const struct survey *survey, const struct demand *deman
 	double wanted = demand->working + demand->all_queued;
 	double held_back =
 		MAX(demand->queued[PARTY_IDLE], MIN(survey->model->throttled, demand->all_queued));
-	double outside = demand->queued[PARTY_OTHER] + demand->queued[PARTY_KERNEL];
 	unsigned cpus_used = __builtin_popcountll(crowd->cpus_used);
 	if (held_back > CONFINED * wanted)
 		return REASON_THROTTLED;
@@ -94,11 +140,12 @@ static enum reason judge(const struct survey *survey, const struct demand *deman
 	    cpus_used < MIN(MIN(survey->cpus, crowd->members), 64) &&
 	    crowd->needed > crowd->unneeded)
 		return REASON_CONFINED;
-	if (demand->all_queued <= CROWDED * wanted)
+	bool displaced = crowd->unneeded > crowd->needed;
+	if (demand->all_queued <= (displaced ? DISPLACED : CROWDED) * wanted)
 		return REASON_COMPUTING;
-	if (outside > demand->all_queued / 2)
+	if (demand->outside > demand->all_queued / 2)
 		return REASON_BUSY_MACHINE;
-	return crowd->unneeded > crowd->needed ? REASON_DISPLACED : REASON_CROWDED;
+	return displaced ? REASON_DISPLACED : REASON_CROWDED;
 }
 
 static struct place busiest_place(const struct blames *blames)
@@ -119,7 +166,7 @@ static struct place busiest_place(const struct blames *blames)
 
 void blame_queueing(struct blames *blames, struct survey *survey, const struct profile *profile)
 {
-	struct demand demand = measure_demand(blames);
+	struct demand demand = measure_demand(survey, blames);
 	if (!demand.all_queued)
 		return;
 	struct crowd crowd = measure_crowd(survey, profile);
@@ -128,7 +175,7 @@ void blame_queueing(struct blames *blames, struct survey *survey, const struct p
 				     ? crowd.hog
 				     : busiest_place(blames);
 	blames->queued = demand.all_queued;
-	blames->queued_outside += demand.queued[PARTY_OTHER] + demand.queued[PARTY_KERNEL];
+	blames->queued_outside += demand.outside;
 	blames->competitors = crowd.members;
 
 	double ratio = demand.working ? demand.all_queued / demand.working : 0;

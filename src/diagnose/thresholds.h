@@ -28,6 +28,8 @@
 
 /* Waiting for a CPU is a cause of its own from this share of the time spent wanting one... */
 #define CROWDED 0.68
+/* ...or from this share, if the CPUs went mostly to threads that nothing waited for... */
+#define DISPLACED 0.55
 /* ...or from this share, if the threads kept to fewer CPUs than they could have used. */
 #define CONFINED 0.40
 
