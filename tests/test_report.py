@@ -210,6 +210,14 @@ def test_pythons_global_lock_is_a_lock(bpf, record):
     assert finding["class"] == "lock" and "used as a lock" in finding["summary"]
 
 
+@pytest.mark.parametrize("threads", [2, 3])
+def test_a_writer_that_waits_for_workers_is_no_barrier(bpf, record, threads):
+    """All threads of pigz start in one routine, and it always broadcasts."""
+    trace = record("sh", "-c", f"head -c 12M /dev/urandom | pigz -p {threads} >/dev/null")
+    classes = [finding["class"] for finding in trace.report()["findings"]]
+    assert "cpu" in classes and "barrier" not in classes
+
+
 def test_a_stripped_module_is_one_finding(bpf, record):
     with open(sys.executable, "rb") as data:
         trace = record("sh", "-c", "xz -1 -T2 --block-size=512K >/dev/null", stdin=data)

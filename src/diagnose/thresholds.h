@@ -42,6 +42,8 @@
 #define BRIEF_THREAD (500 * MICROSECOND)
 #define FEWEST_BRIEF_THREADS 200
 
+/* A condition may be a barrier if the waits for it come to this share of a waiter's life. */
+#define LEAST_BARRIER_WAIT 0.10
 /* A spinner waits for a function that another thread is in this much more often as it spins. */
 #define SPIN_CONTRAST 0.25
 

@@ -4,6 +4,7 @@
 
 #include "base/must.h"
 #include "diagnose/profile.h"
+#include "diagnose/thresholds.h"
 
 enum {
 	/* Starting, stopping and joining a thread take a few wake-ups, and tie nothing. */
@@ -40,12 +41,51 @@ static void unite(struct ties *ties, uint32_t a, uint32_t b)
 	ties->threads[group_of(ties, a)].group = group_of(ties, b);
 }
 
+/*
+ * At a barrier, only one party can always be last. So an object is a queue's if two threads that
+ * live side by side keep ending waits for it, and never wait for it themselves.
+ */
+static struct map find_queues(const struct model *model)
+{
+	struct map waits = { 0 }; /* both by map_pair(object, thread) */
+	struct map wakes = { 0 };
+	model_each_thread(thread, model) {
+		vec_each(slice, &thread->slices) {
+			uint32_t object = activity_at(model, slice->activity)->object;
+			if (slice->state != STATE_BLOCKED || !slice->waker || !object)
+				continue;
+			must(map_add(&waits, map_pair(object, thread->index), 1));
+			must(map_add(&wakes, map_pair(object, slice->waker), 1));
+		}
+	}
+	struct map producers = { 0 }; /* one for each object */
+	struct map queues = { 0 };
+	map_each(entry, &wakes) {
+		if (entry->value < FEWEST_ROUNDS || map_get(&waits, entry->key))
+			continue;
+		uint32_t object = entry->key >> 32;
+		const struct thread *producer = thread_at(model, (uint32_t)entry->key);
+		const struct thread *other = thread_at(model, map_get(&producers, object));
+		if (other && other->start < producer->end && producer->start < other->end)
+			must(map_put(&queues, object, true));
+		must(map_put(&producers, object, producer->index));
+	}
+	map_free(&producers);
+	map_free(&wakes);
+	map_free(&waits);
+	return queues;
+}
+
 /* A condition is a barrier in all but name if threads of one role keep waking all the others. */
-static bool acts_as_barrier(const struct model *model, const struct resource *object,
+static bool acts_as_barrier(const struct model *model, const struct map *queues, uint32_t number,
 			    const struct thread *waiter, const struct thread *waker)
 {
+	const struct resource *object = resource_at(model, number);
 	if (object->kind == RESOURCE_BARRIER)
 		return true;
+	if (map_get(queues, number) ||
+	    object->waited < LEAST_BARRIER_WAIT * (waiter->end - waiter->start))
+		return false;
 	return (object->kind == RESOURCE_CONDITION || object->kind == RESOURCE_FUTEX) &&
 	       object->broadcasts >= FEWEST_ROUNDS &&
 	       object->broadcasts * 10 >= object->signals * 9 && *waiter->routine_name &&
@@ -60,7 +100,8 @@ static void note_round(struct ties *ties, uint32_t thread, uint32_t barrier, uin
 	}
 }
 
-static void note_waits(struct ties *ties, const struct model *model, const struct thread *thread)
+static void note_waits(struct ties *ties, const struct model *model, const struct map *queues,
+		       const struct thread *thread)
 {
 	struct thread_ties *own = &ties->threads[thread->index];
 	for (size_t i = 0; i < thread->slices.count; i++) {
@@ -79,7 +120,7 @@ static void note_waits(struct ties *ties, const struct model *model, const struc
 		must(map_add(&ties->waits, pair, 1));
 		own->handovers++;
 		must(map_add(&ties->waited, pair, slice_end(thread, i) - slice->start));
-		if (acts_as_barrier(model, resource_at(model, wait->object), thread,
+		if (acts_as_barrier(model, queues, wait->object, thread,
 				    thread_at(model, slice->waker))) {
 			note_round(ties, thread->index, wait->object, slice_end(thread, i));
 			note_round(ties, slice->waker, wait->object, slice_end(thread, i));
@@ -130,8 +171,10 @@ struct ties ties_find(const struct model *model)
 	struct ties ties = { .threads = must_new(struct thread_ties, model->threads.count) };
 	for (size_t i = 0; i < model->threads.count; i++)
 		ties.threads[i].group = i;
+	struct map queues = find_queues(model);
 	model_each_thread(thread, model)
-		note_waits(&ties, model, thread);
+		note_waits(&ties, model, &queues, thread);
+	map_free(&queues);
 	map_each(pair, &ties.waits) {
 		if (pair->value >= FEWEST_TYING_WAKES)
 			unite(&ties, pair->key >> 32, (uint32_t)pair->key);
