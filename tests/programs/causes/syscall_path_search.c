@@ -10,14 +10,10 @@
 static void find_template(void)
 {
 	static const char *const places[] = {
-		"./themes/custom/page.html",
-		"./themes/default/page.html",
-		"./plugins/templates/page.html",
-		"./templates/page.html",
-		"/etc/site/templates/page.html",
-		"/usr/local/share/site/page.html",
-		"/usr/share/site/page.html",
-		"/usr/lib/../share/../lib/../share/page.html",
+		"./themes/custom/page.html",	 "./themes/default/page.html",
+		"./plugins/templates/page.html", "./templates/page.html",
+		"/etc/site/templates/page.html", "/usr/local/share/site/page.html",
+		"/usr/share/site/page.html",	 "/usr/lib/../share/../lib/../share/page.html",
 	};
 	struct stat status;
 	for (size_t i = 0; i < sizeof(places) / sizeof(*places); i++)
